@@ -46,6 +46,19 @@ _KINDS = (
 _BADGES = "stalled succeeded enabled disabled loaded awaiting-approval added archived gone"
 _LESSON_PARTS = "when worked why what impact"
 _ANSWERS = "allowed denied retracted revoked"
+# A table in the terminal translates its columns' keys for its headings.
+_COLUMNS = (
+    "action, actor, age, asks to, assignee, at, by, cache read, cache write, captain, commit, "
+    "cost, createdAt, description, detail, dir, domain, enabled, from, id, input, lastWords, left, "
+    "limit, machine, name, note, on, output, owner, paths, per, preview, problem, profile, "
+    "project, reason, role, score, sentAt, sessionId, since, source, spent, stale, state, "
+    "stateCode, status, summary, tasks, title, to, to go on, tokens, unread, waitingFor, who"
+)
+# These are what `db prune` and `import` count.
+_COUNTED = (
+    "domain states, domains, ended teams, lessons, messages, plugins, records of single requests, "
+    "sent notifications, sessions that are gone, settled approvals, skills, teams"
+)
 # This finds the action's name in a call that writes to the audit log, which the board translates.
 _AUDIT_CALLS = r"audit\.record|_audit|_record|_record_verdict|_after_change|note|log"
 _AUDITED = re.compile(rf'(?:{_AUDIT_CALLS})\((?:[\w.]+,\s*){{0,3}}"([a-z ]+)"')
@@ -70,6 +83,7 @@ def current():
     words = {word for kind in _KINDS for word in get_args(kind)}
     others = {
         *f"{_BADGES} {_LESSON_PARTS} {_ANSWERS}".split(),
+        *f"{_COLUMNS}, {_COUNTED}".split(", "),
         "built in",
         "open question",
         "disabled skill",

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.sessions import processes, store_users
 from dsh_switchboard.store import Store, Transaction, transfer, versions
@@ -43,7 +44,7 @@ def back_up(settings: Settings, target: Path | None) -> Path:
     """Write a snapshot of the store to `target`, or to a new file, and return its path."""
     target = target or _new_backup(settings, "switchboard")
     if target.exists():
-        raise Refusal("file-exists", f"{target} exists. Name a new file.")
+        raise Refusal("file-exists", _("{target} exists. Name a new file.", target=target))
     with _open(settings) as store, store.explained():
         transfer.back_up(store.dialect, target)
     return target
@@ -52,7 +53,10 @@ def back_up(settings: Settings, target: Path | None) -> Path:
 def _require_unused(tx: Transaction) -> None:
     if running := processes.alive(tx):
         users = ", ".join(each.name for each in running)
-        raise Refusal("store-in-use", f"Stop dsh and MCP clients first. Still running: {users}.")
+        raise Refusal(
+            "store-in-use",
+            _("Stop dsh and MCP clients first. Still running: {users}.", users=users),
+        )
 
 
 def restore(settings: Settings, backup: Path) -> Path:
@@ -93,7 +97,8 @@ def _check_backup(staging: Settings, backup: Path) -> None:
         sound = False
     if not sound:
         raise Refusal(
-            "bad-backup", f"{backup} is no sound Switchboard backup. Nothing was changed."
+            "bad-backup",
+            _("{backup} is no sound Switchboard backup. Nothing was changed.", backup=backup),
         )
 
 
@@ -101,7 +106,7 @@ def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> N
     """Replace every row of the store with those of `source`, after a backup to `keep_at`."""
     with _open(settings) as store, store.explained(), store.dialect.writing() as target:
         if store.dialect.damage(target):
-            raise Refusal("store-unreadable", "The store is damaged.")
+            raise Refusal("store-unreadable", _("The store is damaged."))
         _require_unused(Transaction(target, store.dialect))
         store.dialect.allow_long_write(target)
         if keep_at:
@@ -119,7 +124,9 @@ def _set_aside(path: Path, kept: Path) -> None:
             if (file := Path(f"{path}{suffix}")).exists():
                 file.replace(f"{kept}{suffix}")
     except OSError as error:
-        raise Refusal("write-failed", f"{path} cannot be moved aside: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be moved aside: {why}.", path=path, why=error.strerror)
+        ) from error
 
 
 def move_to_server(
@@ -131,9 +138,9 @@ def move_to_server(
     returns the function to which progress is reported.
     """
     if settings.db is None:
-        raise Refusal("bad-config", "Set DSH_SWITCHBOARD_DB to the PostgreSQL URL first.")
+        raise Refusal("bad-config", _("Set DSH_SWITCHBOARD_DB to the PostgreSQL URL first."))
     if not (settings.home / FILE_NAME).exists():
-        raise Refusal("not-found", f"There is no {settings.home / FILE_NAME} to copy.")
+        raise Refusal("not-found", _("There is no {path} to copy.", path=settings.home / FILE_NAME))
     with (
         _open(settings.model_copy(update={"db": None})) as source,
         _open(settings) as server,
@@ -146,7 +153,9 @@ def move_to_server(
         server.dialect.allow_long_write(target)
         _require_unused(Transaction(rows, source.dialect))
         if transfer.count_rows(target, _TABLES):
-            raise Refusal("not-empty", f"{server.dialect.location} already holds data.")
+            raise Refusal(
+                "not-empty", _("{location} already holds data.", location=server.dialect.location)
+            )
         total = transfer.count_rows(rows, _TABLES)
         transfer.copy_rows(rows, target, server.dialect, _TABLES, begin(total))
     return total, server.dialect.location

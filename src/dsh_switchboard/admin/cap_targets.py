@@ -152,7 +152,7 @@ def resolve(
     not_ended = [target for scope_and_key, target in found.items() if scope_and_key not in ended]
     targets = not_ended or list(found.values())
     if len(targets) > 1:
-        ids = ", ".join(f"{each.scope} {each.key}" for each in targets)
+        ids = ", ".join(f"{_(each.scope)} {each.key}" for each in targets)
         fact = _("{name} could be {ids}.", name=name, ids=ids)
         raise Refusal("ambiguous", with_advice(fact, _("Give the id, or --scope.")))
     if targets:

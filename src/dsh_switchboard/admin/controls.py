@@ -239,7 +239,10 @@ async def _save(hub: Hub, pause: Pause) -> None:
             break
         except Refusal as refusal:
             if refusal.reason != "store-busy" or not tries_left:
-                advice = "Nothing is halted. `/pause all --halt` stops one dsh without the store."
+                advice = with_advice(
+                    _("Nothing is halted."),
+                    _("`/pause all --halt` stops one dsh without the store."),
+                )
                 raise Refusal(refusal.reason, f"{refusal.message}\n{advice}") from None
     await enforcing.push(hub)
 
@@ -254,7 +257,10 @@ def _with_team_or_other_target(tx: Transaction, args: SetState, scope: str | Non
         return with_target_resolved(tx, args, scope)
     team = team or teams.live_named(tx, name)  # This refuses, and names the live teams.
     if scope is None and (other := _scope_of(tx, name) or (titled(tx, name) and "session")):
-        message = f"{name!r} is a {other} and a team. Say which with the scope, or use {team.id}."
+        message = with_advice(
+            _("{name} is a {kind} and a team.", name=repr(name), kind=_(other)),
+            _("Say which with the scope, or use {id}.", id=team.id),
+        )
         raise Refusal("ambiguous", message)
     return args.model_copy(update={"scope": "team", "domain": team.id})
 
@@ -282,7 +288,10 @@ def with_target_resolved(tx: Transaction, args: SetState, scope: str | None) -> 
     if session:
         scope, target = "session", session.id
     if scope is None:
-        raise Refusal("not-found", f"No domain, session, team or project is called {target!r}.")
+        raise Refusal(
+            "not-found",
+            _("No domain, session, team or project is called {name}.", name=repr(target)),
+        )
     return args.model_copy(update={"scope": scope, "domain": target})
 
 
@@ -319,11 +328,19 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
     same = live_or_paused or same
     if len(same) > 1:
         shown = [
-            f"{short_id(each.id)} (in {each.project}, active {clock.iso(each.active_at)})"
+            _(
+                "{id} (in {project}, active {time})",
+                id=short_id(each.id),
+                project=each.project,
+                time=clock.iso(each.active_at),
+            )
             for each in same
         ]
         ids = some_of(shown, _NAMES_SHOWN)
-        raise Refusal("session-ambiguous", f"Several sessions are called {title!r}: {ids}.")
+        raise Refusal(
+            "session-ambiguous",
+            _("Several sessions are called {title}: {ids}.", title=repr(title), ids=ids),
+        )
     return same[0] if same else None
 
 
@@ -340,8 +357,14 @@ def _scope_of(tx: Transaction, target: str) -> str | None:
     if roster.has_project(tx, name):
         scopes.add("project")
     if len(scopes) > 1:
-        kinds = " and a ".join(sorted(scopes))
-        raise Refusal("ambiguous", f"{target!r} is a {kinds}. Say which, with the scope.")
+        kinds = _(" and a ").join(_(scope) for scope in sorted(scopes))
+        raise Refusal(
+            "ambiguous",
+            with_advice(
+                _("{name} is a {kinds}.", name=repr(target), kinds=kinds),
+                _("Say which, with the scope."),
+            ),
+        )
     return scopes.pop() if scopes else None
 
 

@@ -17,6 +17,7 @@ from dsh_switchboard import __version__
 from dsh_switchboard.core import launcher
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.language import _
 
 BUNDLE = "dsh-switchboard"
 _DESKTOP = "desktop"
@@ -84,13 +85,19 @@ def uninstall(dsh_home: Path, profile: str) -> bool:
         if directory.exists():
             shutil.rmtree(directory)
     except OSError as error:
-        raise Refusal("write-failed", f"{directory} cannot be removed: {error}") from error
+        raise Refusal(
+            "write-failed",
+            _("{directory} cannot be removed: {error}", directory=directory, error=error),
+        ) from error
     return True
 
 
 def _manifest_path(dsh_home: Path, profile: str) -> Path:
     if profile in ("", "..") or Path(profile).name != profile:
-        raise Refusal("bad-profile", f"{profile!r} is not a profile's name. Try web or headless.")
+        raise Refusal(
+            "bad-profile",
+            _("{profile} is not a profile's name. Try web or headless.", profile=repr(profile)),
+        )
     return dsh_home / "profiles" / profile / "package.json"
 
 
@@ -103,8 +110,12 @@ def _create_profile(dsh_home: Path, profile: str) -> None:
     if profile.lower() == _DESKTOP:
         raise Refusal(
             "bad-profile",
-            f"{dsh_home} has no profile {profile!r}. Open the desktop app once, quit it, and run "
-            "`switchboard install` again.",
+            _(
+                "{dsh_home} has no profile {profile}. Open the desktop app once, quit it, and run "
+                "`switchboard install` again.",
+                dsh_home=dsh_home,
+                profile=repr(profile),
+            ),
         )
     # Printing a shipped profile's defaults makes dsh lay the profile out, and starts nothing.
     result = subprocess.run(
@@ -115,8 +126,12 @@ def _create_profile(dsh_home: Path, profile: str) -> None:
     if result.returncode:
         raise Refusal(
             "bad-profile",
-            f"{dsh_home} has no profile {profile!r}, and dsh could not create it. "
-            "Name one that exists there, or web, headless, sdk or acp.",
+            _(
+                "{dsh_home} has no profile {profile}, and dsh could not create it. Name one that "
+                "exists there, or web, headless, sdk or acp.",
+                dsh_home=dsh_home,
+                profile=repr(profile),
+            ),
         )
 
 
@@ -125,8 +140,10 @@ def _read_manifest(path: Path) -> tuple[dict[str, Any], list[str]]:
     try:
         manifest = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise Refusal("bad-profile", f"{path} cannot be read: {error}") from error
+        raise Refusal(
+            "bad-profile", _("{path} cannot be read: {error}", path=path, error=error)
+        ) from error
     match manifest:
         case {"dsh": {"profile": {"bundles": list(bundles)}}}:
             return manifest, bundles
-    raise Refusal("bad-profile", f"{path} has no list at dsh.profile.bundles.")
+    raise Refusal("bad-profile", _("{path} has no list at dsh.profile.bundles.", path=path))

@@ -11,7 +11,7 @@ from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.plugins import registry
-from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import members, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import offline
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -116,7 +116,7 @@ def _runs(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
                 yield Waiting("question", f"{team.id}/{task.id}", text, command, subject)
         if snapshot.run and snapshot.is_stopped_run:
             text = _("The run {team} has stopped before it was done.", team=team.label)
-            why = one_line(snapshot.run.problem or "", 600)
+            why = one_line(runs.problem_in_words(tx, snapshot.run) or "", 600)
             yield Waiting("team", team.id, f"{text} {why}".rstrip(), snapshot.run.command)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from dsh_switchboard.core.agents import AGENTS, TITLES, Agent, Client
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line, trim
 
 CHOICES = f"{', '.join(AGENTS[:-1])} or {AGENTS[-1]}"
@@ -28,17 +29,31 @@ def find(written: str) -> Agent | None:
     return "claude-code" if letters == "claude" else _BY_LETTERS.get(letters)
 
 
+def choices() -> str:
+    """Return `CHOICES` in the present language."""
+    return ", ".join(AGENTS[:-1]) + _(" or ") + AGENTS[-1]
+
+
 def unknown(written: str) -> str:
-    return f"{one_line(written, 40)!r} is not an agent. Give {CHOICES}"
+    return _(
+        "{written} is not an agent. Give {choices}",
+        written=repr(one_line(written, 40)),
+        choices=choices(),
+    )
 
 
 def listed_models(written: Sequence[str]) -> list[str]:
     """Return the models of a list without the blank ones, or raise `ValueError`."""
     models = [trim(each) for each in written if trim(each)]
     if joined := next((each for each in models if re.search("[,，]", each)), None):
-        raise ValueError(f"{one_line(joined, 80)!r} names several models. Give each by itself")
+        raise ValueError(
+            _(
+                "{written} names several models. Give each by itself",
+                written=repr(one_line(joined, 80)),
+            )
+        )
     if len(models) > MODELS_LIMIT:
-        raise ValueError(f"a list can have at most {MODELS_LIMIT} models")
+        raise ValueError(_("a list can have at most {limit} models", limit=MODELS_LIMIT))
     return models
 
 
@@ -76,10 +91,20 @@ def agent_for(model: str, among: Sequence[Agent], *, is_beside: bool = False) ->
 def mismatch(model: str, among: Sequence[Agent]) -> str:
     """Say that a model is meant for none of these agents, and how to name it if it is."""
     name = one_line(model, 80)
-    said = f"{name!r} is not a model of {' or '.join(TITLES[each] for each in among)}"
+    said = _(
+        "{name} is not a model of {agents}",
+        name=repr(name),
+        agents=_(" or ").join(TITLES[each] for each in among),
+    )
     if client_named_in(model):
         return said
-    return f"{said}. If {TITLES[among[0]]} does have it, write {among[0]}/{name}"
+    return _(
+        "{said}. If {title} does have it, write {agent}/{name}",
+        said=said,
+        title=TITLES[among[0]],
+        agent=among[0],
+        name=name,
+    )
 
 
 def for_client(model: str) -> str | None:

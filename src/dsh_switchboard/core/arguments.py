@@ -23,7 +23,8 @@ from pydantic_core import PydanticCustomError
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.foreign_json import read_json
-from dsh_switchboard.core.text import fold, shorten, trim
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import fold, sentence, shorten, trim
 
 BODY_LIMIT_BYTES = 64 * 1024
 NAME_LIMIT = 4096
@@ -32,9 +33,11 @@ _PROBLEMS_SHOWN = 5
 
 def _check_name(text: str) -> str:
     if len(text) > NAME_LIMIT:
-        raise PydanticCustomError("too_large", f"is over the limit of {NAME_LIMIT} characters")
+        raise PydanticCustomError(
+            "too_large", _("is over the limit of {limit} characters", limit=NAME_LIMIT)
+        )
     if not trim(text):
-        raise ValueError("is blank")
+        raise ValueError(_("is blank"))
     return trim(text)
 
 
@@ -46,11 +49,15 @@ def bounded_text(limit_bytes: int) -> AfterValidator:
         if size > limit_bytes:
             raise PydanticCustomError(
                 "too_large",
-                f"is {size} bytes, over the limit of {limit_bytes // 1024} KiB. "
-                "Put it in a file and name the path",
+                _(
+                    "is {size} bytes, over the limit of {limit} KiB. Put it in a file and name "
+                    "the path",
+                    size=size,
+                    limit=limit_bytes // 1024,
+                ),
             )
         if not trim(text):
-            raise ValueError("is blank")
+            raise ValueError(_("is blank"))
         return text
 
     return AfterValidator(check)
@@ -61,7 +68,7 @@ def at_most(characters: int) -> AfterValidator:
 
     def check(text: str) -> str:
         if len(text) > characters:
-            raise ValueError(f"is over the limit of {characters:,} characters")
+            raise ValueError(_("is over the limit of {limit} characters", limit=f"{characters:,}"))
         return text
 
     return AfterValidator(check)
@@ -118,12 +125,18 @@ class Arguments(BaseModel):
             field = fields.get(_loose(str(key)))
             if field is None:
                 known = ", ".join(str(each.alias) for each in fields.values()) or "none"
-                raise ValueError(f"unknown argument {shorten(str(key), 80)!r}; known: {known}")
+                raise ValueError(
+                    _(
+                        "unknown argument {key}; known: {known}",
+                        key=repr(shorten(str(key), 80)),
+                        known=known,
+                    )
+                )
             is_blank = value is None or (isinstance(value, str) and not trim(value))
             if is_blank and not field.is_required():  # The model meant to leave it out.
                 continue
             if field.alias in values:  # Two spellings, such as `task_id` and `taskId`, were sent.
-                raise ValueError(f"{field.alias} is given twice")
+                raise ValueError(_("{name} is given twice", name=field.alias))
             values[str(field.alias)] = _coerced(str(field.alias), value, field.annotation)
         return values
 
@@ -138,14 +151,14 @@ def parse_arguments(model: type[Arguments], raw: object) -> Any:
     except ValidationError as error:
         problems = error.errors(include_input=False)
     except RecursionError:
-        raise Refusal("invalid-argument", "An argument is nested too deeply.") from None
+        raise Refusal("invalid-argument", _("An argument is nested too deeply.")) from None
     lines = []
     for problem in problems[:_PROBLEMS_SHOWN]:
         where = ".".join(str(part) for part in problem["loc"])
         what = problem["msg"].removeprefix("Value error, ")
         lines.append(f"{where}: {what}" if where else what)
     too_large = any(problem["type"] == "too_large" for problem in problems)
-    raise Refusal("too-large" if too_large else "invalid-argument", "; ".join(lines) + ".")
+    raise Refusal("too-large" if too_large else "invalid-argument", sentence("; ".join(lines)))
 
 
 def _loose(name: str) -> str:
@@ -162,7 +175,7 @@ def _decoded(text: str) -> object:
     try:
         return read_json(trim(text))
     except ValueError:
-        raise ValueError("is not valid JSON") from None
+        raise ValueError(_("is not valid JSON")) from None
 
 
 def _bare_type(annotation: Any) -> Any:
@@ -178,7 +191,7 @@ def _coerced(name: str, value: object, annotation: Any) -> object:
     """Convert a value to the form that its field wants, where the model's meaning is clear."""
     wanted = _bare_type(annotation)
     if isinstance(value, str) and "\x00" in value:
-        raise ValueError(f"{name} holds a NUL character, which cannot be stored")
+        raise ValueError(_("{name} holds a NUL character, which cannot be stored", name=name))
     if get_origin(wanted) is list:
         if isinstance(value, str) and trim(value).startswith(("[", "{")):
             try:

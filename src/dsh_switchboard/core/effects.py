@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
+from dsh_switchboard.core.language import _
 
 
 @dataclass
@@ -40,9 +41,10 @@ def tracked() -> Iterator[None]:
     except Refusal as refusal:
         if not (call.had_effect and refusal.is_store_failure):
             raise
-        message = (
-            f"The store failed part-way through ({refusal.reason}), so the outcome is unknown. "
-            "Check before you repeat the call."
+        message = _(
+            "The store failed part-way through ({reason}), so the outcome is unknown. Check "
+            "before you repeat the call.",
+            reason=refusal.reason,
         )
         raise OutcomeUnknown(refusal.reason, message, **refusal.details) from refusal
     finally:

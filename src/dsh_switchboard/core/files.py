@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import well_formed
 
 # These are the waits between the tries to rename a file on Windows.
@@ -43,7 +44,9 @@ def write_file(path: Path, text: str) -> None:
     except OSError as error:
         with suppress(OSError):
             draft.unlink()
-        raise Refusal("write-failed", f"{path} cannot be written: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be written: {why}.", path=path, why=error.strerror)
+        ) from error
 
 
 def write_private_file(path: Path, text: str) -> None:

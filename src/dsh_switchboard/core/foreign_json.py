@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import well_formed
 
 # This is as deep as pydantic's parser goes, and well within what Python can walk and print.
@@ -22,7 +23,7 @@ class TooDeep(ValueError):
     """The JSON is valid, but is nested deeper than `DEPTH_LIMIT`."""
 
     def __init__(self, shallow: Any) -> None:
-        super().__init__(f"it is nested over {DEPTH_LIMIT} deep")
+        super().__init__(_("it is nested over {limit} deep", limit=DEPTH_LIMIT))
         self.shallow = shallow
         """The parsed value, with null in place of each part that was nested too deeply."""
 

@@ -18,6 +18,7 @@ from deepseek_harness_runtime import bundled_runtime_path  # type: ignore[import
 import dsh_switchboard
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file, write_json
+from dsh_switchboard.core.language import _
 
 Row = dict[str, Any]
 """One entry of a dsh patch file."""
@@ -106,7 +107,9 @@ def dsh_executable() -> Path:
     try:
         return Path(bundled_runtime_path())
     except FileNotFoundError as error:
-        raise Refusal("host-missing", f"The bundled dsh cannot run here: {error}") from error
+        raise Refusal(
+            "host-missing", _("The bundled dsh cannot run here: {error}", error=error)
+        ) from error
 
 
 def web_command(

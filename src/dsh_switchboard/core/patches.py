@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import yaml
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.launcher import Row
 
 EXPRESSION = "__jsExpr"
@@ -44,7 +45,7 @@ class _Loader(yaml.SafeLoader):
     }
 
 
-_Loader.add_constructor("tag:yaml.org,2002:js", lambda _, node: {EXPRESSION: str(node.value)})
+_Loader.add_constructor("tag:yaml.org,2002:js", lambda _loader, node: {EXPRESSION: str(node.value)})
 
 
 @dataclass
@@ -64,16 +65,18 @@ def read(path: Path) -> list[Row]:
     except (yaml.YAMLError, RecursionError, LookupError, AttributeError) as error:
         # The error's own text is left out, because it quotes the file, which can hold API keys.
         mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise ValueError(f"{path.name} is not valid YAML{where}") from None
+        where = _(" at line {line}", line=mark.line + 1) if mark else ""
+        raise ValueError(
+            _("{name} is not valid YAML{where}", name=path.name, where=where)
+        ) from None
     _require_bounded(rows, path)
     try:
         # The rows are later passed on as JSON, so this only tries whether they can be.
         json.dumps(rows, allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError):
-        raise ValueError(f"{path.name} holds a value that JSON cannot carry") from None
+        raise ValueError(_("{name} holds a value that JSON cannot carry", name=path.name)) from None
     if not _is_rows(rows) or not all(_is_rows(row.get("insert") or []) for row in rows):
-        raise ValueError(f"{path.name} is not a list of rows")
+        raise ValueError(_("{name} is not a list of rows", name=path.name))
     return list(rows)
 
 
@@ -88,7 +91,7 @@ def _require_bounded(document: object, path: Path) -> None:
     """
     level = [document]  # These are all the values at one depth.
     size_left = _SIZE_LIMIT
-    for _ in range(_DEPTH_LIMIT):
+    for _depth in range(_DEPTH_LIMIT):
         containers = [each for each in level if isinstance(each, list | dict)]
         size_left -= sum(len(each) for each in level if isinstance(each, list | dict | str))
         if size_left < 0:
@@ -98,7 +101,7 @@ def _require_bounded(document: object, path: Path) -> None:
         level = []
         for container in containers:
             level += container.values() if isinstance(container, dict) else container
-    raise ValueError(f"{path.name} is too large, or nested too deeply")
+    raise ValueError(_("{name} is too large, or nested too deeply", name=path.name))
 
 
 def members(row: Row) -> list[Row]:

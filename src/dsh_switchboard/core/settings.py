@@ -29,7 +29,7 @@ from pydantic_settings import (
 
 from dsh_switchboard.core import leftovers, machine
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.language import Language, named, of_locale
+from dsh_switchboard.core.language import Language, _, named, of_locale
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.toml_lines import line_of, read_toml
 
@@ -157,7 +157,7 @@ class ModelSettings(_Section):
 def _no_boolean(value: object) -> object:
     # pydantic would take `false` and `true` for prices of 0 and 1.
     if isinstance(value, bool):
-        raise ValueError("give a number")
+        raise ValueError(_("give a number"))
     return value
 
 
@@ -273,7 +273,11 @@ def _read_config(path: Path) -> dict[str, Any]:
     text, values = read_toml(path)
     if "home" in values:
         line = line_of(text, ["home"]) or 1
-        message = f"{path} cannot set home, at line {line}. Use DSH_SWITCHBOARD_HOME."
+        message = _(
+            "{path} cannot set home, at line {line}. Use DSH_SWITCHBOARD_HOME.",
+            path=path,
+            line=line,
+        )
         raise Refusal("bad-config", message)
     return values
 
@@ -285,17 +289,17 @@ def _described(problem: ErrorDetails, path: Path) -> str:
     """
     # pydantic adds "[key]" to the location when a table's key is wrong, and not its value.
     key = [part for part in problem["loc"] if part != "[key]"]
-    what = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+    what = _("unknown key") if problem["type"] == "extra_forbidden" else problem["msg"]
     text = f"{'.'.join(map(str, key))}: {what}"
     set_variables = {name.upper() for name, value in os.environ.items() if value}
     # A variable can set the key itself, or any section that contains it.
     for end in range(len(key), 0, -1):
         name = "DSH_SWITCHBOARD_" + "__".join(map(str, key[:end])).upper()
         if name in set_variables:
-            return f"{text} (in {name})"
+            return _("{text} (in {name})", text=text, name=name)
     with suppress(OSError, ValueError):  # The file may have changed since it was read.
         if line := line_of(path.read_text(encoding="utf-8-sig"), key):
-            return f"{text} (at line {line})"
+            return _("{text} (at line {line})", text=text, line=line)
     return text
 
 
@@ -313,14 +317,23 @@ def load_settings(home: Path | None = None) -> Settings:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise Refusal("bad-config", f"{home} cannot be created: {error.strerror}.") from error
+        raise Refusal(
+            "bad-config", _("{path} cannot be created: {why}.", path=home, why=error.strerror)
+        ) from error
     try:
         return Settings(home=home)
     except SettingsError as error:
-        raise Refusal("bad-config", f"A DSH_SWITCHBOARD_ variable is wrong: {error}") from error
+        raise Refusal(
+            "bad-config", _("A DSH_SWITCHBOARD_ variable is wrong: {error}", error=error)
+        ) from error
     except ValidationError as error:
         path = home / CONFIG_NAME
         problems = "; ".join(_described(problem, path) for problem in error.errors())
         raise Refusal(
-            "bad-config", f"Wrong setting in {path} or the environment: {problems}"
+            "bad-config",
+            _(
+                "Wrong setting in {path} or the environment: {problems}",
+                path=path,
+                problems=problems,
+            ),
         ) from None

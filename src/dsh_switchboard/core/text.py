@@ -88,6 +88,11 @@ def compact_json(value: object) -> str:
     return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
+def sentence(clause: str) -> str:
+    """End a clause with the present language's full stop."""
+    return _("{clause}.", clause=clause)
+
+
 def some_of(names: list[str], most: int = 30) -> str:
     """Join the first `most` names with commas, and say how many more there are."""
     more = len(names) - most

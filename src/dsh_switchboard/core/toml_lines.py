@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 Key = Sequence[str | int]
 """The parts of a dotted key, such as `["tools", "profile"]`."""
@@ -33,13 +34,17 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         return "", {}
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        message = f"{path} is not UTF-8, at line {line}. Save it as UTF-8."
+        message = _("{path} is not UTF-8, at line {line}. Save it as UTF-8.", path=path, line=line)
         raise Refusal("bad-config", message) from error
     except (OSError, ValueError, RecursionError) as error:
         # tomllib names no line for a fault at the end, such as an unclosed string.
         last = text.rstrip().count("\n") + 1
-        cause = str(error).replace("at end of document", f"at the end of the file, line {last}")
-        raise Refusal("bad-config", f"{path} cannot be read: {cause}") from error
+        cause = str(error).replace(
+            "at end of document", _("at the end of the file, line {line}", line=last)
+        )
+        raise Refusal(
+            "bad-config", _("{path} cannot be read: {error}", path=path, error=cause)
+        ) from error
 
 
 def _parts_found(values: Any, key: Key) -> int:

@@ -12,6 +12,7 @@ from functools import partial
 from dsh_switchboard.admin import controls, overview
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.domains.pausing import SCOPES
 from dsh_switchboard.services.hub import Call
@@ -62,7 +63,9 @@ def _parse(text: str) -> _Parsed:
             parsed.halt = True
             into = parsed.words
         elif flag:
-            message = f"There is no option --{flag}. There are --halt, --note and --scope."
+            message = _(
+                "There is no option --{flag}. There are --halt, --note and --scope.", flag=flag
+            )
             raise Refusal("invalid-argument", message)
         elif word:
             into.append(word)
@@ -105,7 +108,9 @@ async def _status(call: Call, here: SessionId, text: str) -> str:
     status = await call.store.read(overview.as_text)
     # config.toml is read again for its prices whenever it changes. This is why that last failed.
     problem = call.hub.config.problem
-    return f"The old prices stay. {problem}\n\n{status}" if problem else status
+    if problem:
+        return _("The old prices stay. {problem}", problem=problem) + f"\n\n{status}"
+    return status
 
 
 COMMANDS = (

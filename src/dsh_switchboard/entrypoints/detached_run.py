@@ -9,7 +9,7 @@ import sys
 from dsh_switchboard.admin.runs import folders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
-from dsh_switchboard.core.language import speaking
+from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints import agent_commands
 from dsh_switchboard.entrypoints.cli import authority, run_flow
@@ -23,9 +23,12 @@ def main() -> None:
         if shell := authority.current_agent():
             raise Refusal("agent-shell", agent_commands.refusal(shell.agent))
         settings = load_settings()
-        with speaking(settings.language), folders.lock(folders.of(settings, order.key)) as is_ours:
+        folder = folders.of(settings, order.key)
+        with speaking(authority.language_of_a_run()), folders.lock(folder) as is_ours:
             if not is_ours:
-                raise Refusal("already-running", "Another command has started this plan meanwhile.")
+                raise Refusal(
+                    "already-running", _("Another command has started this plan meanwhile.")
+                )
             outcome = run_flow.carry_out(order, view, run_flow.Manner(), waits_for_person=True)
         if outcome.has_failed_to_publish:
             sys.exit(1)

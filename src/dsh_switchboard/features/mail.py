@@ -92,7 +92,7 @@ async def session_send(call: Call, args: Send) -> Sent:
             optional_keys["wake_error"] = error.message
             is_waking = False
             if error.reason == "host-offline" and posted.recipient.role != "peer":
-                optional_keys["note"] = (
+                optional_keys["note"] = _(
                     "The wake is kept, and is carried out when its dsh next runs."
                 )
     message = await arrival.wait_if_expected(

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from dsh_switchboard.core import effects
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.host.facets import Host
 from dsh_switchboard.host.wire import OpenTo
 
@@ -39,7 +40,7 @@ class _Method:
 @cache
 def _method(name: str) -> _Method:
     """Look up a method by a name such as `mail.deliver`."""
-    facet, _, method = name.partition(".")
+    facet, _dot, method = name.partition(".")
     declared = getattr(_FACETS[facet], method)
     typed = signature(declared, eval_str=True)
     return _Method(
@@ -91,7 +92,7 @@ def absent_host() -> Host:
     """Return a host that refuses every call, for a process that runs outside dsh."""
 
     async def refuse(name: str, parameters: dict[str, Any]) -> None:
-        raise Refusal("api-unavailable", "This works only from a session inside dsh.")
+        raise Refusal("api-unavailable", _("This works only from a session inside dsh."))
 
     return host_over(refuse)
 
@@ -121,5 +122,5 @@ def arguments_of(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
 async def invoke(host: Host, name: str, parameters: dict[str, Any]) -> Any:
     """Run on `host` a call that arrived over a transport, and return its result as JSON values."""
     arguments = arguments_of(name, parameters)
-    facet, _, method = name.partition(".")
+    facet, _dot, method = name.partition(".")
     return to_jsonable_python(await getattr(getattr(host, facet), method)(**arguments))

@@ -23,6 +23,7 @@ from pydantic_core import ErrorDetails
 from dsh_switchboard.core import agent_names
 from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line, trim
 from dsh_switchboard.core.toml_lines import Key, line_of, read_toml
 from dsh_switchboard.services.checks.limits import WINDOW_LIMIT, problem_with_commands
@@ -36,18 +37,21 @@ AGENTS_LIMIT = 16
 _ROLE_NAME = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,40}")
 _MONEY_WORDS = {"usd", "tokens", "cap", "caps", "budget", "cost", "spend"}
 _SANDBOX_WORDS = {"sandbox", "permission", "permissions", "access", "writable"}
-_WHERE_AGENT_GOES = "To choose what runs them, set `agent` below a line [roles.developer]"
 
 
 def _one_as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _where_agent_goes() -> str:
+    return _("To choose what runs them, set `agent` below a line [roles.developer]")
+
+
 def _runnable(commands: list[str]) -> list[str]:
     if not all(commands):
-        raise ValueError("a command is blank")
+        raise ValueError(_("a command is blank"))
     if any("\0" in each for each in commands):
-        raise ValueError("a command has a NUL in it")
+        raise ValueError(_("a command has a NUL in it"))
     if problem := problem_with_commands(commands):
         raise ValueError(problem)
     return commands
@@ -69,7 +73,9 @@ class Role(_Table):
     def _fitting_models(cls, written: object, earlier: ValidationInfo) -> list[str]:
         names: list[Any] = written if isinstance(written, list) else [written]
         if not all(isinstance(each, str) for each in names):
-            raise ValueError("give a model's name in quotes, or a list of them, the cheapest first")
+            raise ValueError(
+                _("give a model's name in quotes, or a list of them, the cheapest first")
+            )
         models, agents = agent_names.listed_models(names), earlier.data.get("agent")
         for model in models:
             if agents and not agent_names.agent_for(model, agents, is_beside=True):
@@ -82,8 +88,11 @@ class Role(_Table):
         names: list[Any] = written if isinstance(written, list) else [written]
         if not all(isinstance(each, str) for each in names):
             raise ValueError(
-                f"give {agent_names.CHOICES}, or a list of them. The number of agents is `agents`, "
-                "above the first [roles.…] line"
+                _(
+                    "give {choices}, or a list of them. The number of agents is `agents`, above "
+                    "the first [roles.…] line",
+                    choices=agent_names.choices(),
+                )
             )
         return list(dict.fromkeys(_agent(each) for each in names if trim(each)))
 
@@ -91,18 +100,25 @@ class Role(_Table):
 def _agent(written: str) -> Agent:
     if agent := agent_names.find(written):
         return agent
-    raise ValueError(f'{agent_names.unknown(written)}, or a list such as ["claude-code", "codex"]')
+    raise ValueError(
+        _(
+            '{unknown}, or a list such as ["claude-code", "codex"]',
+            unknown=agent_names.unknown(written),
+        )
+    )
 
 
 def _role_name(written: str) -> str:
     name = fold(written)
     if not _ROLE_NAME.fullmatch(name):
         raise ValueError(
-            "a role's name has up to 40 characters, "
-            "and no spaces, brackets, quotes, colons or commas"
+            _(
+                "a role's name has up to 40 characters, and no spaces, brackets, quotes, colons or "
+                "commas"
+            )
         )
     if name == "captain":
-        raise ValueError("that is the name of a team's leader. Choose another")
+        raise ValueError(_("that is the name of a team's leader. Choose another"))
     return name
 
 
@@ -128,14 +144,19 @@ class ProjectFile(_Table):
     @classmethod
     def _no_truth_value(cls, number: object) -> object:
         if isinstance(number, bool):  # pydantic would take `true` for 1.
-            raise ValueError("give a number")
+            raise ValueError(_("give a number"))
         return number
 
     @field_validator("agents", mode="before")
     @classmethod
     def _no_agents_name(cls, agents: object) -> object:
         if isinstance(agents, list) or (isinstance(agents, str) and agent_names.find(agents)):
-            raise ValueError(f"give the number of agents that work at once. {_WHERE_AGENT_GOES}")
+            raise ValueError(
+                _(
+                    "give the number of agents that work at once. {advice}",
+                    advice=_where_agent_goes(),
+                )
+            )
         return agents
 
 
@@ -143,9 +164,13 @@ def read(top: Path) -> ProjectFile:
     """Read the file at the top of a checkout. With no file, nothing is set."""
     path = top / NAME
     if path.exists() and not path.is_file():
-        raise Refusal("bad-config", f"{path} is not a file.")
+        raise Refusal("bad-config", _("{path} is not a file.", path=path))
     if path.exists() and path.stat().st_size > SIZE_LIMIT:
-        message = f"{path} is over the limit of {SIZE_LIMIT // 1024} KiB. Shorten its prompts."
+        message = _(
+            "{path} is over the limit of {limit} KiB. Shorten its prompts.",
+            path=path,
+            limit=SIZE_LIMIT // 1024,
+        )
         raise Refusal("too-large", message)
     text, values = read_toml(path)
     try:
@@ -156,7 +181,7 @@ def read(top: Path) -> ProjectFile:
         key = [part for part in problem["loc"] if part != "[key]"]
         raise _refusal(path, text, key, _explained(problem)) from None
     if repeated := _repeated_role(values.get("roles", {})):
-        raise _refusal(path, text, ["roles", repeated], "another role has the same name")
+        raise _refusal(path, text, ["roles", repeated], _("another role has the same name"))
     return project
 
 
@@ -168,31 +193,47 @@ def _repeated_role(roles: dict[str, Any]) -> str | None:
 
 def _refusal(path: Path, text: str, key: Key, why: str) -> Refusal:
     name = one_line(".".join(part for part in key if isinstance(part, str)), 120)
-    return Refusal("bad-config", f"{path}, line {line_of(text, key) or 1}: {name}: {why}.")
+    return Refusal(
+        "bad-config",
+        _(
+            "{path}, line {line}: {name}: {why}.",
+            path=path,
+            line=line_of(text, key) or 1,
+            name=name,
+            why=why,
+        ),
+    )
 
 
 def _explained(problem: ErrorDetails) -> str:
     if problem["type"] in ("model_type", "dict_type"):
-        return "write each role as a table, such as [roles.developer]"
+        return _("write each role as a table, such as [roles.developer]")
     if problem["type"] != "extra_forbidden":
         return problem["msg"].removeprefix("Value error, ")
     *table, key = map(str, problem["loc"])
     words = {fold(each) for each in re.split(r"[-_ ]|(?<=[a-z])(?=[A-Z])", trim(key))}
     if words & _MONEY_WORDS:
-        return (
+        return _(
             "this file cannot set a cap, since whoever can commit to it could then spend your "
             "money. Remove the key, and give --usd or --tokens to `switchboard run`"
         )
     if words & _SANDBOX_WORDS:
-        return (
+        return _(
             "this file cannot change a sandbox, since whoever can commit to it could then reach "
             "your files. Remove the key"
         )
     if not table and key == "agent":
-        return f"unknown key. The number that work at once is `agents`. {_WHERE_AGENT_GOES}"
+        return _(
+            "unknown key. The number that work at once is `agents`. {advice}",
+            advice=_where_agent_goes(),
+        )
     if table and key == "agents" and not isinstance(problem["input"], int):
-        return "a role's key is `agent`, also for a list"
+        return _("a role's key is `agent`, also for a list")
     if table and key in ProjectFile.model_fields:
-        return "a role has no such key. Move it above the first [roles.…] line"
+        return _("a role has no such key. Move it above the first [roles.…] line")
     known = ", ".join((Role if table else ProjectFile).model_fields)
-    return f"unknown key. The keys {'of a role ' if table else ''}are {known}"
+    return _(
+        "unknown key. The keys {whose}are {known}",
+        whose=_("of a role ") if table else "",
+        known=known,
+    )

@@ -18,6 +18,7 @@ from sqlalchemy.exc import DBAPIError
 from dsh_switchboard.core import clock, effects, machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.store import requirements, transfer, versions
 from dsh_switchboard.store.dialect import Dialect
@@ -194,7 +195,7 @@ def dialect_for(settings: Settings) -> Dialect:
     try:
         from dsh_switchboard.store.postgres import Postgres
     except ImportError:
-        message = "PostgreSQL needs the extra: install dsh-switchboard[postgres]."
+        message = _("PostgreSQL needs the extra: install dsh-switchboard[postgres].")
         raise Refusal("missing-extra", message) from None
     return Postgres(settings.db.get_secret_value().strip())
 

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from sqlalchemy import PoolProxiedConnection
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 _LARGEST_COUNT = 2**31 - 1
 _Sql = sqlite3.Connection | PoolProxiedConnection
@@ -65,7 +67,7 @@ class FileGuard:
         try:
             return self._path.stat().st_mtime_ns
         except FileNotFoundError:
-            raise self.refusal(f"{self._path} was deleted") from None
+            raise self.refusal(_("{path} was deleted", path=self._path)) from None
 
     def check(self) -> None:
         """Refuse if the database or its write-ahead log is no longer the file that it was.
@@ -78,7 +80,8 @@ class FileGuard:
             if known is None and now is not None:
                 self._identities[file] = now
             elif now != known:
-                raise self.refusal(f"{file} was {'replaced' if now else 'deleted'}")
+                fate = _("{path} was replaced") if now else _("{path} was deleted")
+                raise self.refusal(fate.format(path=file))
 
     def has_gone_back(self) -> bool:
         """Return whether the file has lost commits, as it has after a backup is copied over it."""
@@ -120,7 +123,12 @@ class FileGuard:
     def refusal(what: str) -> Refusal:
         return Refusal(
             "store-unreadable",
-            f"{what} while it was in use, so nothing can be stored. "
-            "The person must stop dsh and MCP clients, and restore a backup. "
-            "`switchboard doctor` says how.",
+            with_advice(
+                _(
+                    "{what} while it was in use, so nothing can be stored. The person must stop "
+                    "dsh and MCP clients, and restore a backup.",
+                    what=what,
+                ),
+                _("`switchboard doctor` says how."),
+            ),
         )

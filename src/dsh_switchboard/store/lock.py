@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 WAIT_SECONDS = 10
 _POLL_SECONDS = 0.0002
@@ -63,7 +64,7 @@ class FairLock:
             # The thread cannot be stopped. It keeps the old descriptor, whose closing releases
             # the turnstile as soon as the thread gets it.
             self._turnstile = _open(self._turnstile_path)
-            served.add_done_callback(lambda _: os.close(descriptor))
+            served.add_done_callback(lambda _served: os.close(descriptor))
             raise _busy() from None
 
     def close(self) -> None:
@@ -88,5 +89,5 @@ def _wait_for(descriptor: int, served: Future[None]) -> None:
 
 
 def _busy() -> Refusal:
-    message = f"Another process has held the store for {WAIT_SECONDS} s."
-    return Refusal("store-busy", f"{message} Nothing was stored; try again.")
+    message = _("Another process has held the store for {seconds} s.", seconds=WAIT_SECONDS)
+    return Refusal("store-busy", _("{message} Nothing was stored; try again.", message=message))

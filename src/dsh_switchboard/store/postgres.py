@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Table, create_engine, func, make_url, select,
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, one_line
 
 LOCK_SECONDS = 10
@@ -69,7 +70,7 @@ def _read_address(address: str) -> tuple[dict[str, Any], str]:
             hosts.append(host)
         given["host"] = ",".join(unquote(each["address"] or each["name"]) for each in hosts)
         given["port"] = ",".join(each["port"] or "" for each in hosts)
-        shown = re.sub(r"(?<=[/@])hosts(?=/|$)", lambda _: several["hosts"], shown, count=1)
+        shown = re.sub(r"(?<=[/@])hosts(?=/|$)", lambda _match: several["hosts"], shown, count=1)
     given |= {key: ",".join(values) for key, values in url.normalized_query.items()}
     # Without this, the first of several hosts to answer may be a read-only standby.
     if "," in given.get("host", ""):
@@ -96,8 +97,10 @@ class Postgres:
         except (ArgumentError, ValueError):
             raise Refusal(
                 "bad-config",
-                "The db setting must look like postgresql://user:password@host:5432/database. "
-                "Write an @ in the password as %40.",
+                _(
+                    "The db setting must look like postgresql://user:password@host:5432/database. "
+                    "Write an @ in the password as %40."
+                ),
             ) from None
         self._parameters: dict[str, Any] = _CONNECTING | given
         self.engine = create_engine(
@@ -144,8 +147,11 @@ class Postgres:
                     raise
                 raise OutcomeUnknown(
                     "store-unavailable",
-                    f"The connection to {self.location} broke at the commit, so the outcome is "
-                    "unknown. Check before you repeat the call.",
+                    _(
+                        "The connection to {location} broke at the commit, so the outcome is "
+                        "unknown. Check before you repeat the call.",
+                        location=self.location,
+                    ),
                 ) from None
 
     def allow_long_write(self, connection: Connection) -> None:
@@ -181,23 +187,37 @@ class Postgres:
         if password := self._parameters.get("password"):
             why = why.replace(password, "***")
         if state == "55P03":  # The wait for the lock timed out.
-            message = f"Another process has held the store for {LOCK_SECONDS} s."
-            return Refusal("store-busy", f"{message} Nothing was stored; try again.")
+            message = _("Another process has held the store for {seconds} s.", seconds=LOCK_SECONDS)
+            return Refusal(
+                "store-busy", _("{message} Nothing was stored; try again.", message=message)
+            )
         if state == "53100":  # The disk is full.
-            return Refusal("store-full", f"{self.location} has no disk space. Nothing was stored.")
+            return Refusal(
+                "store-full",
+                _("{location} has no disk space. Nothing was stored.", location=self.location),
+            )
         if state == "54000":  # A limit was exceeded, such as the size of an index entry.
-            return Refusal("too-large", "A name is too long for the database. Nothing was stored.")
+            return Refusal(
+                "too-large", _("A name is too long for the database. Nothing was stored.")
+            )
         if isinstance(error, psycopg.DataError) and not state:  # Such as a NUL in a text.
-            return Refusal("invalid-argument", f"Nothing was stored: {why}")
+            return Refusal("invalid-argument", _("Nothing was stored: {why}", why=why))
         # These are: no privilege, no such schema, an unsuitable encoding, and a read-only server.
         if state in ("42501", "3F000", "22P05", "25006"):
-            return Refusal("store-unreadable", f"{self.location} cannot be used: {why}")
+            return Refusal(
+                "store-unreadable",
+                _("{location} cannot be used: {why}", location=self.location, why=why),
+            )
         # These are: a lost connection, an idle timeout, a failed login, no such database, a lack of
         # resources, and a shutdown.
         if not state or state.startswith(("08", "25P03", "28", "3D", "53", "57")):
             return Refusal(
                 "store-unavailable",
-                f"{self.location} cannot be reached ({why}). Nothing was stored; try again.",
+                _(
+                    "{location} cannot be reached ({why}). Nothing was stored; try again.",
+                    location=self.location,
+                    why=why,
+                ),
             )
         return None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 _OLDEST = (3, 35)  # This is the first version with RETURNING.
 _NETWORK_FILE_SYSTEMS = {
@@ -18,8 +19,11 @@ def require_recent_sqlite() -> None:
     if sqlite3.sqlite_version_info < _OLDEST:
         raise Refusal(
             "bad-config",
-            f"This Python has SQLite {sqlite3.sqlite_version}, and Switchboard needs 3.35 or "
-            "newer. Install it with a newer Python, or set DSH_SWITCHBOARD_DB to use PostgreSQL.",
+            _(
+                "This Python has SQLite {version}, and Switchboard needs 3.35 or newer. Install "
+                "it with a newer Python, or set DSH_SWITCHBOARD_DB to use PostgreSQL.",
+                version=sqlite3.sqlite_version,
+            ),
         )
 
 
@@ -31,9 +35,13 @@ def require_local_disk(file: Path) -> None:
     if kind := _network_kind(file.resolve()):
         raise Refusal(
             "bad-config",
-            f"{file.parent} is on a network drive ({kind}), where SQLite can lose data. Move it to "
-            "a local disk and set DSH_SWITCHBOARD_HOME to its new place, or set "
-            "DSH_SWITCHBOARD_DB to use PostgreSQL.",
+            _(
+                "{folder} is on a network drive ({kind}), where SQLite can lose data. Move it to "
+                "a local disk and set DSH_SWITCHBOARD_HOME to its new place, or set "
+                "DSH_SWITCHBOARD_DB to use PostgreSQL.",
+                folder=file.parent,
+                kind=kind,
+            ),
         )
 
 

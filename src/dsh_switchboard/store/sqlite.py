@@ -10,7 +10,9 @@ from anyio import from_thread
 from sqlalchemy import Connection, QueuePool, Table, create_engine
 
 from dsh_switchboard.core import clock
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.store import requirements
 from dsh_switchboard.store.file_guard import FileGuard, count_commit
@@ -102,7 +104,7 @@ class Sqlite:
 
     def _require_not_older(self) -> None:
         if self._guard.has_gone_back():
-            raise self._guard.refusal(f"{self.path} was overwritten")
+            raise self._guard.refusal(_("{path} was overwritten", path=self.path))
 
     def _require_sound(self) -> None:
         """Refuse if the file fails SQLite's integrity check.
@@ -111,7 +113,7 @@ class Sqlite:
         """
         with closing(self._connect()) as fresh:
             if fresh.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-                raise self._guard.refusal(f"{self.path} was overwritten")
+                raise self._guard.refusal(_("{path} was overwritten", path=self.path))
 
     def now_ms(self, connection: Connection) -> int:
         return clock.now_ms()
@@ -140,12 +142,16 @@ class Sqlite:
     def explain(self, error: Exception) -> Refusal | None:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            return Refusal("store-busy", "The store is busy. Nothing was stored; try again.")
+            return Refusal("store-busy", _("The store is busy. Nothing was stored; try again."))
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return Refusal(
                 "store-full",
-                f"{self.path} cannot be written ({error}). Nothing was stored. "
-                "Free some disk space and try again.",
+                _(
+                    "{path} cannot be written ({error}). Nothing was stored. Free some disk space "
+                    "and try again.",
+                    path=self.path,
+                    error=error,
+                ),
             )
         if name.startswith(
             ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")
@@ -156,8 +162,10 @@ class Sqlite:
     def _unreadable(self, why: str) -> Refusal:
         return Refusal(
             "store-unreadable",
-            f"{self.path} cannot be used ({why}) and was left as it is. "
-            "`switchboard doctor` says what the person can do about it.",
+            with_advice(
+                _("{path} cannot be used ({why}) and was left as it is.", path=self.path, why=why),
+                _("`switchboard doctor` says what the person can do about it."),
+            ),
         )
 
     def close(self) -> None:
@@ -173,7 +181,7 @@ class _Poller:
         self._version: object = None
 
     def wait(self, *, lively: bool) -> bool:
-        for _ in range(_POLLS_PER_WAIT):
+        for _poll in range(_POLLS_PER_WAIT):
             from_thread.check_cancelled()
             time.sleep(_LIVELY_POLL_SECONDS if lively else _POLL_SECONDS)
             version = self._connection.execute("PRAGMA data_version").fetchone()

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, MetaData, Table, func, select
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.store import versions
 from dsh_switchboard.store.dialect import Dialect
 from dsh_switchboard.store.sqlite import Sqlite
@@ -57,7 +58,10 @@ def copy_rows(
             expected += _checksum(batch)
             progress(len(batch))
         if sum(map(_checksum, _batches(target, table))) != expected:
-            raise Refusal("copy-failed", f"The copy of {table.name} differs. Nothing was changed.")
+            raise Refusal(
+                "copy-failed",
+                _("The copy of {table} differs. Nothing was changed.", table=table.name),
+            )
         dialect.renumber(target, table)
 
 
@@ -74,7 +78,9 @@ def back_up(dialect: Dialect, target: Path) -> None:
             _export(dialect, draft)
         draft.replace(target)
     except OSError as error:
-        raise Refusal("write-failed", f"{target} cannot be written: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be written: {why}.", path=target, why=error.strerror)
+        ) from error
     finally:
         # SQLite and the write lock leave files beside the draft, such as `NAME.part.lock`.
         for leftover in draft.parent.glob("*.part*"):

@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 # Named here so that an ordinary start need not import Alembic. A test keeps the two in step.
 CURRENT = "0020"
@@ -32,8 +33,10 @@ def of(connection: Connection) -> str | None:
         if tables:
             raise Refusal(
                 "store-unreadable",
-                "The database holds another program's tables and was left as it is. "
-                "Give Switchboard an empty database of its own.",
+                _(
+                    "The database holds another program's tables and was left as it is. Give "
+                    "Switchboard an empty database of its own."
+                ),
             )
         return None
     version: str | None = connection.execute(_VERSION).scalar()
@@ -54,6 +57,10 @@ def migrate(connection: Connection, version: str) -> None:
 def _too_new(version: str | None) -> Refusal:
     return Refusal(
         "store-too-new",
-        f"The store has format {version} and this Switchboard knows {CURRENT}. "
-        "Upgrade Switchboard and restart this process.",
+        _(
+            "The store has format {version} and this Switchboard knows {current}. Upgrade "
+            "Switchboard and restart this process.",
+            version=version,
+            current=CURRENT,
+        ),
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 # This is the table and key under which each client lists further folders that it may write.
 _WRITABLE_FOLDERS_SETTING = {
@@ -23,7 +24,9 @@ def make_folder() -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise Refusal("write-failed", f"{folder} cannot be created: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be created: {why}.", path=folder, why=error.strerror)
+        ) from error
     return folder
 
 
@@ -40,7 +43,7 @@ def listed(client: str, settings: Any) -> list[str]:
     table, key = _WRITABLE_FOLDERS_SETTING[client]
     folders = settings.get(table, {}).get(key, [])
     if not isinstance(folders, list):
-        raise ValueError(f"{table}.{key} is not a list")
+        raise ValueError(_("{table}.{key} is not a list", table=table, key=key))
     return folders
 
 
@@ -90,5 +93,5 @@ def adjusted_toml(text: str, *, granted: bool) -> str:
         adjust("codex", settings, granted=granted)
     result = tomlkit.dumps(document)
     if tomllib.loads(result) != expected:
-        raise ValueError("its layout is one that cannot be edited safely")
+        raise ValueError(_("its layout is one that cannot be edited safely"))
     return result

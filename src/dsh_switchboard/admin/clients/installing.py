@@ -21,6 +21,7 @@ from dsh_switchboard.admin.clients import access, configuration
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file, write_json
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 
 PROGRAMS = {"claude-code": "claude", "codex": "codex"}
@@ -31,13 +32,6 @@ _PERMISSION = "mcp__plugin_switchboard_switchboard"
 _GRACE_COMMENT = "# Lets Switchboard start. `mcp uninstall` removes it."
 """The comment by which our line in Codex's settings is known, whatever its value."""
 _COMMAND_SECONDS = 60
-_STILL_ASKS = {
-    "claude-code": "Claude Code still asks whether you trust each folder.",
-    "codex": (
-        "Codex still asks whether you trust each folder, and says once that hooks need review. "
-        "Trust them: until then it is not woken, halted or counted, and `codex exec` skips them."
-    ),
-}
 
 
 def _folder(client: str, home: Path) -> Path:
@@ -57,13 +51,16 @@ def _read_settings(client: str) -> tuple[str, dict[str, Any]]:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
         values = tomllib.loads(text) if client == "codex" else json.loads(text.strip() or "{}")
         if not isinstance(values.get("permissions", {}).get("allow", []), list):
-            raise ValueError("permissions.allow is not a list")
+            raise ValueError(_("permissions.allow is not a list"))
         # These two are called only to see that they do not raise.
         if client == "codex":
             access.adjusted_toml(text, granted=True)
         access.listed(client, values)
     except (OSError, ValueError, AttributeError, TypeError) as error:
-        raise Refusal("bad-config", f"{path} cannot be read, and is left alone: {error}") from error
+        raise Refusal(
+            "bad-config",
+            _("{path} cannot be read, and is left alone: {error}", path=path, error=error),
+        ) from error
     return text, values
 
 
@@ -71,7 +68,10 @@ def _run(client: str, *arguments: str) -> str:
     """Run the client's `plugin` command with these arguments, and return what it printed."""
     program = shutil.which(PROGRAMS[client])
     if program is None:
-        raise Refusal("not-found", f"`{PROGRAMS[client]}` is not on PATH. Install it first.")
+        raise Refusal(
+            "not-found",
+            _("`{program}` is not on PATH. Install it first.", program=PROGRAMS[client]),
+        )
     shown = " ".join((PROGRAMS[client], "plugin", *arguments))
     try:
         done = subprocess.run(
@@ -83,10 +83,12 @@ def _run(client: str, *arguments: str) -> str:
             timeout=_COMMAND_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refusal("client-failed", f"`{shown}` failed: {error}") from error
+        raise Refusal(
+            "client-failed", _("`{command}` failed: {error}", command=shown, error=error)
+        ) from error
     if done.returncode:
         said = one_line(done.stderr or done.stdout, 500)
-        raise Refusal("client-failed", f"`{shown}` failed: {said}")
+        raise Refusal("client-failed", _("`{command}` failed: {error}", command=shown, error=said))
     return done.stdout
 
 
@@ -147,6 +149,15 @@ def _adjust_claude_code(*, installed: bool) -> None:
         write_json(_settings_file("claude-code"), values)
 
 
+def _what_it_still_asks(client: str) -> str:
+    if client == "claude-code":
+        return _("Claude Code still asks whether you trust each folder.")
+    return _(
+        "Codex still asks whether you trust each folder, and says once that hooks need review. "
+        "Trust them: until then it is not woken, halted or counted, and `codex exec` skips them."
+    )
+
+
 def install(client: str, home: Path) -> str:
     """Install or reinstall the plugin, and return what to tell the person."""
     # These two refuse before anything is changed, if the settings or the client are unusable.
@@ -163,9 +174,18 @@ def install(client: str, home: Path) -> str:
     _run(client, "add" if client == "codex" else "install", _PLUGIN)
     _adjust_settings(client, installed=True)
     if not _is_enabled(client):
-        raise Refusal("client-failed", f"{_settings_file(client)} does not enable {_PLUGIN}.")
-    lines = [f"Installed for {client}, in windows that you open from now on.", _STILL_ASKS[client]]
-    lines += (f"But: {problem} {fix}" for problem, fix in _obstructing_settings(client))
+        raise Refusal(
+            "client-failed",
+            _("{path} does not enable {plugin}.", path=_settings_file(client), plugin=_PLUGIN),
+        )
+    lines = [
+        _("Installed for {client}, in windows that you open from now on.", client=client),
+        _what_it_still_asks(client),
+    ]
+    lines += (
+        _("But: {problem} {fix}", problem=problem, fix=fix)
+        for problem, fix in _obstructing_settings(client)
+    )
     return "\n".join(lines)
 
 
@@ -182,14 +202,18 @@ def _remove(client: str) -> None:
 def uninstall(client: str, home: Path) -> str:
     """Undo `install`, and return what to tell the person."""
     if not (_is_enabled(client) or _folder(client, home).exists()):
-        return f"Switchboard is not installed for {client}."
+        return _("Switchboard is not installed for {client}.", client=client)
     _remove(client)
     if _is_enabled(client):
-        message = f"`{PROGRAMS[client]} plugin` did not remove {_PLUGIN}. Is it on PATH?"
+        message = _(
+            "`{program} plugin` did not remove {plugin}. Is it on PATH?",
+            program=PROGRAMS[client],
+            plugin=_PLUGIN,
+        )
         raise Refusal("client-failed", message)
     _adjust_settings(client, installed=False)
     shutil.rmtree(_folder(client, home), ignore_errors=True)
-    return f"Removed from {client}. Its peers' mail and domains stay in the store."
+    return _("Removed from {client}. Its peers' mail and domains stay in the store.", client=client)
 
 
 def installed(home: Path) -> list[str]:
@@ -206,15 +230,18 @@ def _obstructing_settings(client: str) -> Iterator[tuple[str, str]]:
     denies_our_tools = any(fnmatch(f"{_PERMISSION}__", f"{rule}*") for rule in denied)
     has_own_server = "switchboard" in values.get("mcp_servers", ())
     obstacles = {
-        "disableAllHooks turns the hooks off": values.get("disableAllHooks"),
-        "permissions.deny refuses the tools": denies_our_tools,
-        "features.hooks turns the hooks off": features.get("hooks") is False,
-        "features.plugins turns the plugin off": features.get("plugins") is False,
-        "[mcp_servers.switchboard] takes the plugin's place": has_own_server,
+        _("disableAllHooks turns the hooks off"): values.get("disableAllHooks"),
+        _("permissions.deny refuses the tools"): denies_our_tools,
+        _("features.hooks turns the hooks off"): features.get("hooks") is False,
+        _("features.plugins turns the plugin off"): features.get("plugins") is False,
+        _("[mcp_servers.switchboard] takes the plugin's place"): has_own_server,
     }
     for obstacle, is_there in obstacles.items():
         if is_there:
-            yield f"In {_settings_file(client)}, {obstacle}.", "Remove that setting."
+            yield (
+                _("In {path}, {obstacle}.", path=_settings_file(client), obstacle=obstacle),
+                _("Remove that setting."),
+            )
 
 
 def _is_current(client: str, home: Path) -> bool:

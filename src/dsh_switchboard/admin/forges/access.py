@@ -10,6 +10,7 @@ from dsh_switchboard.admin.forges.report import Report
 from dsh_switchboard.admin.forges.target import Proposal, Target
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
 
@@ -30,18 +31,34 @@ class Access:
         remote, proposal = self.target.remote, self.target.proposal
         address = address_in(remote.url)
         place = f" ({address.host}/{address.path})" if address else ""
-        push = f"to {remote.name}{place}, which lets you push"
+        push = _("to {name}{place}, which lets you push", name=remote.name, place=place)
         if self.other_name:
-            push += f", as {self.other_name}, since it has other work under the branch's name"
+            push += _(
+                ", as {other_name}, since it has other work under the branch's name",
+                other_name=self.other_name,
+            )
         if self.unpublished:
-            commits = "1 commit" if self.unpublished == 1 else f"{self.unpublished:,} commits"
-            push += f"\nThis also publishes {commits} of yours that the remote lacks."
+            commits = (
+                _("1 commit")
+                if self.unpublished == 1
+                else _("{count} commits", count=f"{self.unpublished:,}")
+            )
+            push += "\n" + _(
+                "This also publishes {commits} of yours that the remote lacks.", commits=commits
+            )
         if self.follows:
-            push += f"\nWhat you commit to {self.follows} meanwhile is merged in, and pushed too."
+            push += "\n" + _(
+                "What you commit to {branch} meanwhile is merged in, and pushed too.",
+                branch=self.follows,
+            )
         if proposal is None:
-            return {"Push": push}
-        into = f"into {proposal.base} of {proposal.into}, as a draft unless every task is done"
-        return {"Push": push, "PR": into}
+            return {_("Push"): push}
+        into = _(
+            "into {base} of {project}, as a draft unless every task is done",
+            base=proposal.base,
+            project=proposal.into,
+        )
+        return {_("Push"): push, "PR": into}
 
 
 def proposal_for(remotes: Remotes) -> Proposal:
@@ -52,13 +69,19 @@ def proposal_for(remotes: Remotes) -> Proposal:
     if source.host != into.host:
         raise Refusal(
             "no-remote",
-            f"The branch would be pushed to {source}, from where no pull request can lead to "
-            f"{into}. Choose another remote with `git config remote.pushDefault NAME`.",
+            _(
+                "The branch would be pushed to {source}, from where no pull request can lead to "
+                "{project}. Choose another remote with `git config remote.pushDefault NAME`.",
+                source=source,
+                project=into,
+            ),
         )
     forge = clients.forge_of(into)
     about = forge.about(into)
     if about.is_archived:
-        raise Refusal("forge-denied", f"{into} is archived, and takes no pull request.")
+        raise Refusal(
+            "forge-denied", _("{project} is archived, and takes no pull request.", project=into)
+        )
     return Proposal(
         source=about.project if source == into else forge.about(source).project,
         into=about.project,
@@ -114,7 +137,11 @@ def _on_bases_remote(
     if proposal and proposal.base not in branches:
         raise Refusal(
             "no-remote",
-            f"{proposal.into} has no branch {proposal.base} for the pull request to go into. "
-            "Push that branch first, or start from another with --base.",
+            _(
+                "{project} has no branch {base} for the pull request to go into. Push that branch "
+                "first, or start from another with --base.",
+                project=proposal.into,
+                base=proposal.base,
+            ),
         )
     return [] if branches is pushed_to else [*pusher.known_on(remote, branches).values()]

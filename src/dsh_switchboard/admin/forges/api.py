@@ -14,6 +14,7 @@ from dsh_switchboard.admin.forges import programs
 from dsh_switchboard.admin.forges.target import Client
 from dsh_switchboard.core.clock import SECOND_MS, local
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.text import one_line
 
@@ -63,7 +64,10 @@ class Answer:
 def program_of(client: Client) -> str:
     if found := own_program(client):
         return found
-    message = f"{client} is not installed. Install it, and log in with `{client} auth login`."
+    message = _(
+        "{client} is not installed. Install it, and log in with `{client} auth login`.",
+        client=client,
+    )
     raise Refusal("forge-client-missing", message)
 
 
@@ -97,10 +101,21 @@ class Api:
                 until = local(int(time.time() + min(wait, 10**7)) * SECOND_MS)
                 raise Refusal(
                     "forge-rate-limited",
-                    f"{self.host} has a rate limit, and would not {what}. Try again after "
-                    f"{until:%H:%M:%S}.",
+                    _(
+                        "{host} has a rate limit, and would not {what}. Try again after {until}.",
+                        host=self.host,
+                        what=what,
+                        until=f"{until:%H:%M:%S}",
+                    ),
                 )
-            print(f"Waiting {wait} s for the rate limit of {self.host}.", file=sys.stderr)
+            print(
+                _(
+                    "Waiting {seconds} s for the rate limit of {host}.",
+                    seconds=wait,
+                    host=self.host,
+                ),
+                file=sys.stderr,
+            )
             time.sleep(wait)
             patience -= wait
         if answer.status >= 300 or answer.body is None:
@@ -117,10 +132,10 @@ class Api:
             # Both clients run git, and `glab` also reads settings of its own in a repository.
             alone = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
             ran = programs.run([*words, path], folder, seconds=_REQUEST_SECONDS, variables=alone)
-        head, _, rest = ran.output.replace("\r\n", "\n").partition("\n\n")
+        head, _gap, rest = ran.output.replace("\r\n", "\n").partition("\n\n")
         if status := _STATUS.match(head):
             fields = (line.partition(":") for line in head.split("\n")[1:])
-            headers = {name.lower(): value.strip() for name, _, value in fields}
+            headers = {name.lower(): value.strip() for name, _colon, value in fields}
             return Answer(int(status[1]), headers, _json_in(rest))
         if ran.code == _GH_HAS_NO_LOGIN and self.client == "gh":
             raise self.no_login()
@@ -129,12 +144,22 @@ class Api:
     def no_login(self) -> Refusal:
         return Refusal(
             "forge-denied",
-            f"{self.client} is not logged in to {self.host}. Run `{self.client} auth login "
-            f"--hostname {self.host}`, or set {_TOKENS[self.client]}.",
+            _(
+                "{client} is not logged in to {host}. Run `{client} auth login --hostname "
+                "{host}`, or set {variable}.",
+                client=self.client,
+                host=self.host,
+                variable=_TOKENS[self.client],
+            ),
         )
 
     def _unreachable(self, method: str, what: str, why: str) -> Refusal | OutcomeUnknown:
-        message = f"{self.host} gave no usable answer when asked to {what}: {why}. Try again later."
+        message = _(
+            "{host} gave no usable answer when asked to {what}: {why}. Try again later.",
+            host=self.host,
+            what=what,
+            why=why,
+        )
         if method == "GET":
             return Refusal("forge-unreachable", message)
         return OutcomeUnknown("forge-unreachable", message)
@@ -144,10 +169,19 @@ class Api:
             return self.no_login()
         if not 400 <= answer.status < 500:
             return self._unreachable(method, what, answer.complaint)
-        said = f"{self.host} would not {what}: {answer.complaint}."
-        rights = f"Check what your login may do there, with `{self.client} auth status`."
+        said = _(
+            "{host} would not {what}: {complaint}.",
+            host=self.host,
+            what=what,
+            complaint=answer.complaint,
+        )
+        rights = _(
+            "Check what your login may do there, with `{client} auth status`.", client=self.client
+        )
         if answer.status in (404, 410):
-            return Refusal("not-found", f"{said} It does not exist, or your login cannot see it.")
+            return Refusal(
+                "not-found", _("{said} It does not exist, or your login cannot see it.", said=said)
+            )
         if answer.status == 403:
             return Refusal("forge-denied", f"{said} {rights}")
         return Refusal("forge-denied", said)

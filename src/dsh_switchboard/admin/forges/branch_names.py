@@ -13,6 +13,7 @@ from typing import Literal
 from dsh_switchboard.admin.forges.pushing import Pusher
 from dsh_switchboard.admin.forges.target import Remote
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,12 @@ def lacks_commits(remote: Remote, there: RemoteBranch, name: str) -> Refusal:
     """Return the refusal for a branch that has gone on without the local one."""
     return Refusal(
         "push-failed",
-        f"{there.name} on {remote.name} has commits that the local branch lacks, and a push is "
-        f"never forced. Merge them: `git switch {name} && git pull --no-rebase {remote.name} "
-        f"{there.name} && git switch -`.",
+        _(
+            "{there} on {remote} has commits that the local branch lacks, and a push is never "
+            "forced. Merge them: `git switch {name} && git pull --no-rebase {remote} {there} && "
+            "git switch -`.",
+            there=there.name,
+            remote=remote.name,
+            name=name,
+        ),
     )

@@ -15,6 +15,7 @@ from dsh_switchboard.admin.forges.gitlab import GitLab
 from dsh_switchboard.admin.forges.remotes import address_in
 from dsh_switchboard.admin.forges.target import Client, Project, Remote
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 
 _SECONDS = 30
@@ -42,12 +43,19 @@ def project_of(remote: Remote) -> Project:
         if client := _client_for(host):
             return Project(client=client, host=host, path=path)
     if host is None:
-        message = f"The remote {remote.name} is not on GitHub or GitLab. Only --push can use it."
+        message = _(
+            "The remote {name} is not on GitHub or GitLab. Only --push can use it.",
+            name=remote.name,
+        )
         raise Refusal("no-remote", message)
     raise Refusal(
         "forge-denied",
-        f"The remote {remote.name} is on {host}, where neither gh nor glab is logged in. Run "
-        f"`gh auth login --hostname {host}` for GitHub, or the same with glab for GitLab.",
+        _(
+            "The remote {name} is on {host}, where neither gh nor glab is logged in. Run `gh auth "
+            "login --hostname {host}` for GitHub, or the same with glab for GitLab.",
+            name=remote.name,
+            host=host,
+        ),
     )
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from dsh_switchboard.admin.forges.api import Api
 from dsh_switchboard.admin.forges.forge import DRAFT_PREFIX, About, PullRequest, Wording
 from dsh_switchboard.admin.forges.target import Project, Proposal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.services.plans.issues import Issue
 
@@ -51,33 +52,39 @@ class GitLab:
 
     def _show(self, project: Project) -> Any:
         if project.path not in self._shown:
-            found = self._api.call("GET", _root(project), f"show {project.path}")
+            found = self._api.call("GET", _root(project), _("show {path}", path=project.path))
             self._shown[project.path] = found
         return self._shown[project.path]
 
     def about(self, project: Project) -> About:
         if not self._shown:  # A public project is shown even to a client that has no login.
-            self._api.call("GET", "user", "say who is logged in")
+            self._api.call("GET", "user", _("say who is logged in"))
         found = self._show(project)
         named = project.model_copy(update={"path": found["path_with_namespace"]})
         return About(named, found.get("default_branch") or "", bool(found.get("archived")))
 
     def issue(self, project: Project, number: int) -> Issue:
         path = f"{_root(project)}/issues/{number}"
-        return _issue(self._api.call("GET", path, f"show issue {number} of {project.path}"))
+        return _issue(
+            self._api.call(
+                "GET", path, _("show issue {number} of {path}", number=number, path=project.path)
+            )
+        )
 
     def labelled(self, project: Project, label: str) -> Iterator[Issue]:
         # GitLab minds a label's case, and takes "None" and "Any" for filters of their own.
-        labels = self._api.pages(f"{_root(project)}/labels", "list the labels", {"search": label})
+        labels = self._api.pages(
+            f"{_root(project)}/labels", _("list the labels"), {"search": label}
+        )
         names = [each["name"] for each in labels if fold(each["name"]) == fold(label)]
         name = label if label in names or not names else names[0]
         query = {"labels": name, "state": "opened", "order_by": "created_at", "sort": "asc"}
-        listed = self._api.pages(f"{_root(project)}/issues", "list the issues", query)
+        listed = self._api.pages(f"{_root(project)}/issues", _("list the issues"), query)
         return (_issue(each) for each in listed if name in each["labels"])
 
     def _listed(self, proposal: Proposal, query: dict[str, str]) -> Iterator[PullRequest]:
         path = f"{_root(proposal.into)}/merge_requests"
-        for each in self._api.pages(path, "list the merge requests", query):
+        for each in self._api.pages(path, _("list the merge requests"), query):
             if each["source_project_id"] == self._show(proposal.source)["id"]:
                 yield _pull_request(each)
 
@@ -92,9 +99,9 @@ class GitLab:
         if proposal.source != proposal.into:
             body["target_project_id"] = self._show(proposal.into)["id"]
         path = f"{_root(proposal.source)}/merge_requests"
-        return _pull_request(self._api.call("POST", path, "open the merge request", body))
+        return _pull_request(self._api.call("POST", path, _("open the merge request"), body))
 
     def update(self, proposal: Proposal, old: PullRequest, wording: Wording) -> PullRequest:
         path = f"{_root(proposal.into)}/merge_requests/{old.number}"
-        answer = self._api.call("PUT", path, "update the merge request", _words(wording))
+        answer = self._api.call("PUT", path, _("update the merge request"), _words(wording))
         return _pull_request(answer)

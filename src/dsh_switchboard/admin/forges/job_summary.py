@@ -7,6 +7,7 @@ from dsh_switchboard.admin.forges import redaction, report_text
 from dsh_switchboard.admin.forges.report import Report
 from dsh_switchboard.core import forge_text
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 # GitHub drops the whole summary of a step if it is over 1 MiB.
 _REPORT_BYTES = 500_000
@@ -32,5 +33,7 @@ def add(path: Path, report: Report | None, notes: list[str]) -> None:
         with path.open("a", encoding="utf-8", newline="\n") as summary:
             summary.write("\n" + "\n".join(parts))
     except OSError as error:
-        message = f"The job's summary, {path}, cannot be written: {error.strerror}."
+        message = _(
+            "The job's summary, {path}, cannot be written: {why}.", path=path, why=error.strerror
+        )
         raise Refusal("write-failed", message) from error

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_path_variable
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.core.text import one_line, without_escape_codes
@@ -58,7 +59,9 @@ def private_folder() -> Iterator[Path]:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = tempfile.TemporaryDirectory(prefix="forge-", dir=home, ignore_cleanup_errors=True)
     except OSError as error:
-        raise Refusal("write-failed", f"{home} cannot be written: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be written: {why}.", path=home, why=error.strerror)
+        ) from error
     with folder as path:
         yield Path(path)
 
@@ -88,13 +91,15 @@ def run(
             start_new_session=True,
         )
     except OSError as error:
-        return Ran(127, "", f"{words[0]} cannot be started: {error.strerror}")
+        return Ran(
+            127, "", _("{program} cannot be started: {why}", program=words[0], why=error.strerror)
+        )
     with process:
         try:
             output, errors = process.communicate(os.fsencode(feed), timeout=seconds)
         except subprocess.TimeoutExpired:
             _end(process)
-            return Ran(None, "", f"there was no answer in {seconds:g} s")
+            return Ran(None, "", _("there was no answer in {seconds} s", seconds=f"{seconds:g}"))
         except BaseException:  # Ctrl-C does not reach a program in another session.
             _end(process)
             raise

@@ -9,6 +9,7 @@ from dsh_switchboard.admin.forges.pushing import Pusher, pusher_for
 from dsh_switchboard.admin.forges.report import Report
 from dsh_switchboard.admin.forges.target import Proposal, Target
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.services.landing import contents
 
@@ -17,7 +18,7 @@ def publish(target: Target, report: Report, say: Callable[[str], None]) -> str |
     """Return the address of the pull request, if there is one. `say` is told of each effect."""
     branch, remote, proposal = report.branch, target.remote, target.proposal
     if report.tip is None or not report.has_work:
-        say(f"Nothing is pushed, since {branch.name} holds no task's work.")
+        say(_("Nothing is pushed, since {name} holds no task's work.", name=branch.name))
         return None
     with pusher_for(Path(branch.repository.top)) as pusher:
         branches = pusher.branches_of(remote)
@@ -28,18 +29,40 @@ def publish(target: Target, report: Report, say: Callable[[str], None]) -> str |
         still_open = next((each for each in earlier if each.state == "open"), None)
         settled = next((each for each in earlier if _has_seen(each, report.tip)), None)
         if settled and not still_open:
-            way_on = " Reopen it to have it updated." if settled.state == "closed" else ""
-            say(f"{settled.url} is {settled.state}, and nothing has landed since.{way_on}")
+            way_on = _(" Reopen it to have it updated.") if settled.state == "closed" else ""
+            state = _("closed") if settled.state == "closed" else _("merged")
+            say(
+                _(
+                    "{url} is {state}, and nothing has landed since.{way_on}",
+                    url=settled.url,
+                    state=state,
+                    way_on=way_on,
+                )
+            )
             return settled.url
         if there.state == "diverged":
             raise branch_names.lacks_commits(remote, there, branch.name)
-        as_other = "" if there.name == branch.name else f", as {there.name}"
+        as_other = "" if there.name == branch.name else _(", as {name}", name=there.name)
         if there.state in ("same", "ahead"):
-            say(f"{remote.name} has all of {branch.name} already{as_other}.")
+            say(
+                _(
+                    "{remote} has all of {branch} already{as_other}.",
+                    remote=remote.name,
+                    branch=branch.name,
+                    as_other=as_other,
+                )
+            )
         else:
             _require_base_unchanged(pusher, target, report, branches)
             pusher.push(remote, report.tip, there.name, base=branch.base, branches=branches)
-            say(f"Pushed {branch.name} to {remote.name}{as_other}.")
+            say(
+                _(
+                    "Pushed {branch} to {remote}{as_other}.",
+                    branch=branch.name,
+                    remote=remote.name,
+                    as_other=as_other,
+                )
+            )
     return _propose(proposal, there.name, report, still_open, say) if proposal else None
 
 
@@ -53,9 +76,13 @@ def _require_base_unchanged(
         if pusher.beyond([branch.persons_last], on_remote):
             raise Refusal(
                 "push-failed",
-                f"Nothing is pushed, since {branch.name} has commits that you have taken off "
-                f"{branch.upstream.name}. First move the work: "
-                f"`{branch_summary.rebase_command(branch)}`.",
+                _(
+                    "Nothing is pushed, since {branch} has commits that you have taken off "
+                    "{upstream}. First move the work: `{command}`.",
+                    branch=branch.name,
+                    upstream=branch.upstream.name,
+                    command=branch_summary.rebase_command(branch),
+                ),
             )
 
 
@@ -76,8 +103,15 @@ def _propose(
     text = report_text.for_pull_request(report, forge.text_limit, old.text if old else "")
     wording = Wording(report_text.title(report), text, is_draft=not report.is_done)
     new = forge.update(proposal, old, wording) if old else forge.open(proposal, name, wording)
-    kind = "draft pull request" if new.is_draft else "pull request"
-    say(f"{'Updated' if old else 'Opened'} the {kind} {new.url}")
+    kind = _("draft pull request") if new.is_draft else _("pull request")
+    say(
+        _(
+            "{verb} the {kind} {url}",
+            verb=_("Updated") if old else _("Opened"),
+            kind=kind,
+            url=new.url,
+        )
+    )
     if wording.is_draft and not new.is_draft:
-        say("The repository has no drafts, so only the title marks it as one.")
+        say(_("The repository has no drafts, so only the title marks it as one."))
     return new.url

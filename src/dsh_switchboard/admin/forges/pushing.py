@@ -15,6 +15,7 @@ from pathlib import Path
 from dsh_switchboard.admin.forges import programs
 from dsh_switchboard.admin.forges.target import Remote
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.workspaces import lfs
@@ -89,30 +90,36 @@ class Pusher:
     def _local(self, *words: str, feed: str = "") -> str:
         ran = self._git(None, *words, feed=feed)
         if ran.code != 0:
-            raise Refusal("git-failed", f"git {words[0]} failed: {ran.complaint}.")
+            raise Refusal(
+                "git-failed",
+                _("git {command} failed: {complaint}.", command=words[0], complaint=ran.complaint),
+            )
         return ran.output
 
     def _failure(self, what: str, ran: programs.Ran) -> Refusal:
-        message = f"{what}: {ran.complaint}."
+        message = _("{what}: {complaint}.", what=what, complaint=ran.complaint)
         unused = {
             each.key
             for each in self._config.settings
             if not each.is_personal and _FOR_ACCESS.fullmatch(each.key)
         }
         if unused:
-            message += (
-                f" The repository's own {some_of(sorted(unused))} is not used, since a session "
-                "could have written it. Set it in your global settings, if need be with includeIf."
+            message += _(
+                " The repository's own {settings} is not used, since a session could have written "
+                "it. Set it in your global settings, if need be with includeIf.",
+                settings=some_of(sorted(unused)),
             )
         elif re.search("prompts disabled|Permission denied|Host key verif|Authenticat", message):
-            message += " Git must be able to log in unasked, with a credential helper or ssh-agent."
+            message += _(
+                " Git must be able to log in unasked, with a credential helper or ssh-agent."
+            )
         return Refusal("push-failed", message)
 
     def branches_of(self, remote: Remote) -> dict[str, str]:
         """Return the commit of each branch that the remote has now."""
         ran = self._git(remote, "ls-remote", "--heads", _REMOTE)
         if ran.code != 0:
-            raise self._failure(f"The remote {remote.name} cannot be read", ran)
+            raise self._failure(_("The remote {name} cannot be read", name=remote.name), ran)
         return {name: commit for commit, name in _REFS.findall(ran.output)}
 
     def at_hand(self, commits: Collection[str]) -> set[str]:
@@ -138,7 +145,7 @@ class Pusher:
         words = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--stdin", *options)
         ran = self._git(remote, *words, _REMOTE, feed=feed, seconds=_TRANSFER_SECONDS)
         if ran.code != 0:
-            raise self._failure(f"The remote {remote.name} cannot be read", ran)
+            raise self._failure(_("The remote {name} cannot be read", name=remote.name), ran)
 
     def beyond(self, tips: Collection[str], others: Collection[str]) -> set[str]:
         """Return the commits that one of `tips` contains, and none of `others` does."""
@@ -150,7 +157,7 @@ class Pusher:
         refspec = f"{commit}:refs/heads/{name}"
         ran = self._git(remote, "push", "--dry-run", "--no-verify", _REMOTE, refspec)
         if ran.code != 0:
-            raise self._failure(f"The remote {remote.name} would not take a push", ran)
+            raise self._failure(_("The remote {name} would not take a push", name=remote.name), ran)
         self._needs_lfs(commit)
 
     def _needs_lfs(self, commit: str) -> bool:
@@ -158,7 +165,9 @@ class Pusher:
             return self._lfs_store.is_dir()
         search = ("grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes")
         if self._git(None, *search).code == 0:
-            message = "The repository has files in LFS, and git-lfs is not installed. Install it."
+            message = _(
+                "The repository has files in LFS, and git-lfs is not installed. Install it."
+            )
             raise Refusal("push-failed", message)
         return False
 
@@ -188,14 +197,18 @@ class Pusher:
             ran = self._git(remote, "lfs", "push", _REMOTE, name, seconds=_TRANSFER_SECONDS)
             if ran.code != 0:
                 both = programs.Ran(ran.code, "", f"{ran.errors}\n{ran.output}")
-                raise self._failure(f"The LFS files did not reach {remote.name}", both)
+                raise self._failure(_("The LFS files did not reach {name}", name=remote.name), both)
         words = ("push", "--no-verify", _REMOTE, f"{commit}:{ref}")
         ran = self._git(remote, *words, seconds=_TRANSFER_SECONDS)
         if ran.code is None:
-            message = f"The push to {remote.name} may have failed: {ran.complaint}."
+            message = _(
+                "The push to {name} may have failed: {complaint}.",
+                name=remote.name,
+                complaint=ran.complaint,
+            )
             raise OutcomeUnknown("outcome-unknown", message)
         if ran.code != 0:
-            raise self._failure(f"The remote {remote.name} did not take the push", ran)
+            raise self._failure(_("The remote {name} did not take the push", name=remote.name), ran)
 
 
 @contextmanager

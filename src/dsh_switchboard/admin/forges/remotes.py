@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from dsh_switchboard.admin.forges.target import Remote
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.git_config import GitConfig
@@ -103,12 +104,15 @@ class Remotes:
         if (default := self._config.get("remote.pushdefault")) in self._names:
             return default
         if not self._names:
-            message = "The repository has no remote. Add one with `git remote add origin URL`."
+            message = _("The repository has no remote. Add one with `git remote add origin URL`.")
             raise Refusal("no-remote", message)
         raise Refusal(
             "no-remote",
-            f"It is unclear which remote is meant: {some_of(self._names)}. Choose one with "
-            "`git config remote.pushDefault NAME`.",
+            _(
+                "It is unclear which remote is meant: {names}. Choose one with `git config "
+                "remote.pushDefault NAME`.",
+                names=some_of(self._names),
+            ),
         )
 
     def _first(self, key: str) -> str:
@@ -116,8 +120,13 @@ class Remotes:
 
     def _remote(self, name: str, written: str, *rewritings: str) -> Remote:
         if not written:
-            message = f"Git's settings name a remote {one_line(name, 80)!r} that does not exist."
-            raise Refusal("no-remote", f"{message} Add it with `git remote add`.")
+            message = _(
+                "Git's settings name a remote {name} that does not exist.",
+                name=repr(one_line(name, 80)),
+            )
+            raise Refusal(
+                "no-remote", _("{message} Add it with `git remote add`.", message=message)
+            )
         url = next(filter(None, (self._rewritten(written, kind) for kind in rewritings)), written)
         return Remote(name=name, url=self._anchored(name, url), written=written)
 
@@ -148,7 +157,11 @@ class Remotes:
         if any(folder.is_relative_to(each) for each in writable):
             raise Refusal(
                 "no-remote",
-                f"The remote {name} is the folder {folder}, in which an agent can write hooks that "
-                "a push would run. Move it out of there, or push the branch yourself.",
+                _(
+                    "The remote {name} is the folder {folder}, in which an agent can write hooks "
+                    "that a push would run. Move it out of there, or push the branch yourself.",
+                    name=name,
+                    folder=folder,
+                ),
             )
         return str(folder)

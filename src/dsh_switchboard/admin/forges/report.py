@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dsh_switchboard.admin import cost
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.features.teams import branches, runs, start_checks, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import branch_summary, guard_summary
@@ -72,17 +73,30 @@ def branch_of(tx: Transaction, team: Team) -> Branch:
     """Return a team's branch, or refuse if it has none that could be pushed from here."""
     branch = branches.of(tx, team.id)
     if branch is None:
-        message = f"The team {team.label} is not isolated, so it has no branch to push."
+        message = _(
+            "The team {label} is not isolated, so it has no branch to push.", label=team.label
+        )
         raise Refusal("invalid-argument", message)
     if branch.machine != tx.machine:
-        message = f"The branch of {team.label} is on {branch.machine}. Give the command there."
+        message = _(
+            "The branch of {label} is on {machine}. Give the command there.",
+            label=team.label,
+            machine=branch.machine,
+        )
         raise Refusal("invalid-argument", message)
     return branch
 
 
 def read(tx: Transaction, team_id: str) -> Report:
-    team, run = teams.get(tx, team_id), runs.of(tx, team_id)
+    team = teams.get(tx, team_id)
     branch = branch_of(tx, team)
+    with speaking("en"):  # The report is published, whatever the person's language is.
+        return _report(tx, team, branch)
+
+
+def _report(tx: Transaction, team: Team, branch: Branch) -> Report:
+    team_id = team.id
+    run = runs.of(tx, team_id)
     landed = submissions.landed(tx, team_id)
     present = branch_summary.contents_of(tx, branch).present
     findings = submissions.findings_of_completed(tx, team_id)

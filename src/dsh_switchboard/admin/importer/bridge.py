@@ -18,6 +18,7 @@ from dsh_switchboard.admin.importer import mail
 from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Reader, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.services.agents.delegation.rights import SANDBOXES
 from dsh_switchboard.services.domains import ownership
@@ -41,9 +42,9 @@ def _usable_path(text: str) -> str:
     try:
         path = Path(text).expanduser()
     except RuntimeError:
-        raise ValueError("starts in the home of an unknown user") from None
+        raise ValueError(_("starts in the home of an unknown user")) from None
     if "\0" in text or any(len(part.encode()) > _FILE_NAME_BYTES for part in path.parts):
-        raise ValueError("is not a path")
+        raise ValueError(_("is not a path"))
     return text
 
 
@@ -121,7 +122,7 @@ class Bridge:
             "ownerCli": os.environ.get("DSH_DOMAIN_BRIDGE_OWNER_CLI"),
         }
         layers = [
-            reader.record(environment, Config, "the environment"),
+            reader.record(environment, Config, _("the environment")),
             reader.document(home / "config.json", Config),
         ]
         for patch in (
@@ -144,11 +145,11 @@ class Bridge:
         document = reader.document(path, Owners)
         if document and document.registrations:
             reader.notes.append(
-                f"{path} has registrations, from a later version. They are left out."
+                _("{path} has registrations, from a later version. They are left out.", path=path)
             )
         owners = document.owners if document else {}
         for key, raw in owners.items():
-            where = f"{path}, record {key}"
+            where = _("{path}, record {key}", path=path, key=key)
             if owner := reader.record(raw, Owner, where):
                 yield Item("domains", key, where, partial(_import_owner, key=key, old=owner))
         state = self._path(self.config.state_dir, "state")
@@ -214,7 +215,9 @@ def _import_owner(tx: Transaction, key: str, old: Owner) -> None:
     domain = ownership.key_for(key, None)
     owner = ownership.owner_of(tx, domain)
     if owner not in (None, old.session_id):
-        raise Refusal("conflict", f"{owner} owns {domain} here, and keeps it")
+        raise Refusal(
+            "conflict", _("{owner} owns {domain} here, and keeps it", owner=owner, domain=domain)
+        )
     by = SessionId(old.by) if old.by else None
     ownership.set_owner(tx, domain, SessionId(old.session_id), by, old.note, old.since)
 
@@ -238,7 +241,9 @@ def _import_state(tx: Transaction, old: State) -> str | None:
         workspaces = _workspaces_named(tx, key) if old.scope == "project" else None
         pauses.put(tx, pauses.Pause(old.scope, key, None, at, by, old.note, workspaces=workspaces))
         if workspaces == [] and not roster.has_project(tx, key):
-            return f"no session is known in {key}. If it is a subfolder, pause its repository"
+            return _(
+                "no session is known in {key}. If it is a subfolder, pause its repository", key=key
+            )
     return None
 
 

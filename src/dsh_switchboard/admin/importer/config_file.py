@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dsh_switchboard.admin.importer.reading import Reader
 from dsh_switchboard.core.files import write_file
+from dsh_switchboard.core.language import _
 
 
 def add_section(
@@ -18,10 +19,22 @@ def add_section(
     present = tomllib.loads(text).get(section)
     lines = [f"{key} = {value}" for key, value in wanted.items() if key not in (present or {})]
     if lines and present is not None:
-        reader.notes.append(f"Add to [{section}] in {config_file}: {'; '.join(lines)}")
+        reader.notes.append(
+            _(
+                "Add to [{section}] in {path}: {lines}",
+                section=section,
+                path=config_file,
+                lines="; ".join(lines),
+            )
+        )
     elif lines:
         reader.notes.append(
-            f"{'Would set' if dry_run else 'Set'} in {config_file}: {'; '.join(lines)}"
+            _(
+                "{verb} in {path}: {lines}",
+                verb=_("Would set") if dry_run else _("Set"),
+                path=config_file,
+                lines="; ".join(lines),
+            )
         )
         if not dry_run:
             # The strings were written as JSON, which allows the DEL character. TOML does not.

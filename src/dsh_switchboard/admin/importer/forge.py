@@ -12,6 +12,7 @@ from dsh_switchboard.admin.importer import mail, teams
 from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reader, Record, shaped
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.lessons import records
 from dsh_switchboard.features.plugins import registry
@@ -46,7 +47,7 @@ class OldSkill(Record):
     name: Annotated[
         str,
         Field(max_length=100),
-        shaped("[a-z0-9]+(-[a-z0-9]+)*", "words of a-z and 0-9, joined by hyphens"),
+        shaped("[a-z0-9]+(-[a-z0-9]+)*", lambda: _("words of a-z and 0-9, joined by hyphens")),
     ]
     description: Annotated[str, Field(min_length=1)]
     content: Annotated[str, Field(max_length=2**20)]
@@ -94,7 +95,7 @@ class Fitness(Record):
 class OldLesson(Record):
     """A lesson, which dsh-forge calls a plasmid: a fix, or a gap (something a session lacked)."""
 
-    id: Annotated[str, shaped("[PG]-[0-9]{1,8}", "like P-001 or G-001")]
+    id: Annotated[str, shaped("[PG]-[0-9]{1,8}", lambda: _("like P-001 or G-001"))]
     type: records.Kind
     status: records.Status
     confidence: str = "medium"
@@ -137,7 +138,7 @@ class OldLesson(Record):
     def _fits_its_type(self) -> Self:
         opening = self.when if self.type == "fix" else self.what
         if not opening or not self.id.startswith(records.PREFIXES[self.type]):
-            raise ValueError("a fix needs a P- id and when; a gap needs a G- id and what")
+            raise ValueError(_("a fix needs a P- id and when; a gap needs a G- id and what"))
         return self
 
 
@@ -182,7 +183,7 @@ def _mail_and_teams(reader: Reader, home: Path) -> Iterator[Item]:
 def _skills(reader: Reader, home: Path) -> Iterator[Item]:
     path = home / "skillmanager" / "registry.json"
     skills = list(reader.each(_registry(reader, path).skills, OldSkill, path))
-    secret_in_each = secrets.kinds_in([skill.text for skill, _ in skills])
+    secret_in_each = secrets.kinds_in([skill.text for skill, _where in skills])
     for (skill, where), secret in zip(skills, secret_in_each, strict=True):
         yield Item("skills", skill.name, where, partial(_store_skill, old=skill, secret=secret))
 
@@ -202,8 +203,8 @@ def _lessons(reader: Reader, home: Path) -> Iterator[Item]:
     found = reader.each(_registry(reader, path).entries, OldLesson, path)
     lessons = sorted(found, key=lambda each: each[0].number)
     # The lessons are in order, so each type is left with the number of its last.
-    highest = {lesson.type: lesson.number for lesson, _ in lessons}
-    secret_in_each = secrets.kinds_in([lesson.text for lesson, _ in lessons])
+    highest = {lesson.type: lesson.number for lesson, _where in lessons}
+    secret_in_each = secrets.kinds_in([lesson.text for lesson, _where in lessons])
     for (lesson, where), secret in zip(lessons, secret_in_each, strict=True):
         add = partial(_store_lesson, old=lesson, highest=highest[lesson.type], secret=secret)
         yield Item("lessons", f"{lesson.id}:{lesson.created_at}", where, add)
@@ -215,7 +216,9 @@ def _note_dynamic_plugins(reader: Reader, home: Path) -> None:
         names = ", ".join(
             str(each.get("name") or each.get("idPrefix")) for each in automatic.plugins
         )
-        reader.notes.append(f"Dynamic plugins are neither imported nor run: {names}.")
+        reader.notes.append(
+            _("Dynamic plugins are neither imported nor run: {names}.", names=names)
+        )
 
 
 def _store_skill(tx: Transaction, old: OldSkill, secret: str | None) -> str | None:
@@ -226,23 +229,25 @@ def _store_skill(tx: Transaction, old: OldSkill, secret: str | None) -> str | No
     known = library.headings(tx).get(old.name)
     if known and old.name in library.built_in():
         library.switch(tx, known, enabled=old.enabled)
-        return f"Switchboard's own {old.name} replaces it"
+        return _("Switchboard's own {name} replaces it", name=old.name)
     if known:
-        raise Refusal("duplicate", f"a skill called {old.name} exists")
+        raise Refusal("duplicate", _("a skill called {name} exists", name=old.name))
     if secret:
         raise secrets.refusal(secret)
     skill = front_matter.applied(Skill.model_validate(old.model_dump()))
     library.add(tx, skill, PERSON, enabled=old.enabled)
     return (
-        f"{old.name} goes into every model request" if old.always_inject and old.enabled else None
+        _("{name} goes into every model request", name=old.name)
+        if old.always_inject and old.enabled
+        else None
     )
 
 
 def _store_plugin(tx: Transaction, new: registry.Plugin) -> str:
     if any(each.name == new.name for each in registry.listed(tx, new)):
-        raise Refusal("duplicate", f"a plugin called {new.name} is injected")
+        raise Refusal("duplicate", _("a plugin called {name} is injected", name=new.name))
     registry.put(tx, new)
-    return f"{new.name} awaits approval: have a session call dev_reload_package"
+    return _("{name} awaits approval: have a session call dev_reload_package", name=new.name)
 
 
 def _store_lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | None) -> str | None:
@@ -284,4 +289,4 @@ def _store_lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | N
     (added,) = records.add(tx, [lesson])
     for report in fitness.recent:
         records.add_report(tx, added.id, "imported", report.outcome, report.note, report.at)
-    return f"{old.id} was taken, so this is {added.id}" if taken else None
+    return _("{old} was taken, so this is {new}", old=old.id, new=added.id) if taken else None

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field
 
 from dsh_switchboard.admin.importer.reading import Reader, Record, shaped
 from dsh_switchboard.core import patches
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json
 
 # This matches a JavaScript regular expression that only lists words, such as `/^(gpt|o3)/i`.
@@ -26,13 +27,15 @@ def _words(match: object) -> object:
     if isinstance(match, dict):  # `patches` reads a JavaScript expression as a dictionary.
         literal = _LITERAL.fullmatch(str(match.get(patches.EXPRESSION)).strip())
         if literal is None:
-            raise ValueError("is not a list of words. Add the series to [models.series] by hand")
+            raise ValueError(_("is not a list of words. Add the series to [models.series] by hand"))
         alternatives = literal[1] or literal[2]  # They are written with or without parentheses.
         return alternatives.replace("^", "").split("|")
     return match if isinstance(match, list) else [match]
 
 
-Word = Annotated[str, Field(max_length=200), shaped(r"[^\x00-\x1f\x7f]+", "one line of text")]
+Word = Annotated[
+    str, Field(max_length=200), shaped(r"[^\x00-\x1f\x7f]+", lambda: _("one line of text"))
+]
 
 
 class Series(Record):
@@ -70,7 +73,7 @@ def settings(reader: Reader, dsh_home: Path) -> dict[str, str]:
     listed = reader.record(config, AllSeries, where) or AllSeries()
     series = {}
     for name, raw in listed.series.items():
-        record = reader.record(raw, Series, f"{where}, series {name}")
+        record = reader.record(raw, Series, _("{where}, series {name}", where=where, name=name))
         if record:
             series[name] = _table({key: compact_json(words) for key, words in record})
     if series:
@@ -96,7 +99,13 @@ def _config(reader: Reader, dsh_home: Path) -> tuple[dict[str, Any], str]:
         try:
             composed = patches.compose(patches.read(path) if path.exists() else [])
         except (OSError, ValueError) as error:
-            reader.notes.append(f"{path} was not searched for dsh-forge's settings: {error}.")
+            reader.notes.append(
+                _(
+                    "{path} was not searched for dsh-forge's settings: {error}.",
+                    path=path,
+                    error=error,
+                )
+            )
             continue
         for row in (*patches.flattened(composed.inserted), *composed.others):
             is_modelroute = row.get("id") == "modelroute" or str(row.get("name")).endswith(
@@ -106,7 +115,11 @@ def _config(reader: Reader, dsh_home: Path) -> tuple[dict[str, Any], str]:
                 configs.append((row["config"], str(path)))
     config, where = configs[-1] if configs else ({}, "")
     reader.notes += [
-        f"The plan and series in {other_file} give way to those in {where}."
+        _(
+            "The plan and series in {other_file} give way to those in {where}.",
+            other_file=other_file,
+            where=where,
+        )
         for other_config, other_file in configs
         if other_config and other_config != config
     ]

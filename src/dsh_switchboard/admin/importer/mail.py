@@ -12,6 +12,7 @@ from pydantic import Field
 from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.mail import Mode
 from dsh_switchboard.services.domains import ownership
@@ -71,7 +72,7 @@ def _sender(name: str) -> SessionId:
 
 def _store(tx: Transaction, old_id: str, draft: Draft, at: int, status: Status) -> None:
     if queue.find(tx, fold(old_id)):
-        raise Refusal("duplicate", f"another message has the id {old_id}")
+        raise Refusal("duplicate", _("another message has the id {id}", id=old_id))
     delay: Literal["import", "none"] = "import" if status == "pending" else "none"
     queue.add(tx, draft, delay, message_id=MessageId(fold(old_id)), created_at=at, status=status)
 
@@ -112,6 +113,10 @@ def from_bridge(old: BridgeMessage, where: str) -> Item:
             reply_hint=f"Any answer goes to {reply_to}." if reply_to else None,
         )
         _store(tx, old.id, draft, old.at, "failed" if orphaned else status)
-        return f"nobody owns {domain}, so the message is stored as failed" if orphaned else None
+        return (
+            _("nobody owns {domain}, so the message is stored as failed", domain=domain)
+            if orphaned
+            else None
+        )
 
     return Item("messages", f"domain:{old.id}", where, apply)

@@ -22,6 +22,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from dsh_switchboard.core.foreign_json import read_json, storable
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.store import Transaction
 
@@ -34,7 +35,7 @@ def _milliseconds(value: object) -> object:
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
 
 
-def shaped(pattern: str, in_words: str) -> AfterValidator:
+def shaped(pattern: str, in_words: Callable[[], str]) -> AfterValidator:
     """Return a validator that requires a pattern, and explains it `in_words` when it fails.
 
     pydantic's own `pattern` would show the person the regular expression.
@@ -42,7 +43,7 @@ def shaped(pattern: str, in_words: str) -> AfterValidator:
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
-            raise ValueError(f"must be {in_words}")
+            raise ValueError(_("must be {shape}", shape=in_words()))
         return text
 
     return AfterValidator(check)
@@ -110,7 +111,7 @@ class Reader:
         try:
             return storable(read_json(data))
         except ValueError as error:
-            self.problems.append(f"{where}: not valid JSON ({error})")
+            self.problems.append(_("{where}: not valid JSON ({error})", where=where, error=error))
             return None
 
     def document(self, path: Path, model: type[R]) -> R | None:
@@ -122,7 +123,7 @@ class Reader:
     def lines(self, path: Path, model: type[R]) -> Iterator[tuple[R, str]]:
         """Yield each sound record of a file of JSON lines, with where it is."""
         for number, line in enumerate((self._bytes(path) or b"").splitlines(), 1):
-            where = f"{path}, line {number}"
+            where = _("{path}, line {number}", path=path, number=number)
             if not line.strip(b"\xef\xbb\xbf \t"):  # It is blank, or only a byte-order mark.
                 continue
             raw = self._decode(line, where)
@@ -137,7 +138,9 @@ class Reader:
         keyed = raws.items() if isinstance(raws, dict) else enumerate(raws, 1)
         for key, raw in keyed:
             name = raw.get("name") if isinstance(raw, dict) else None
-            where = f"{path}, record {key}" + (f" ({one_line(str(name), 60)})" if name else "")
+            where = _("{path}, record {key}", path=path, key=key) + (
+                f" ({one_line(str(name), 60)})" if name else ""
+            )
             if record := self.record(raw, model, where):
                 yield record, where
 

@@ -14,6 +14,7 @@ from dsh_switchboard.admin.importer.bridge import Bridge
 from dsh_switchboard.admin.importer.originals import originals_in
 from dsh_switchboard.admin.importer.reading import Item, Reader
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.hub import Hub
@@ -79,10 +80,13 @@ def _warn(report: Report, dsh_home: Path, bridge_home: Path) -> None:
         *dsh_home.glob("storages/forge_*"),
     )
     report.notes += [
-        f"{path} is from a later version, and is not imported." for path in from_later_versions
+        _("{path} is from a later version, and is not imported.", path=path)
+        for path in from_later_versions
     ]
     for path, name in originals_in(dsh_home):
-        report.notes.append(f"{path} still loads {name}. Remove it: the tool names collide.")
+        report.notes.append(
+            _("{path} still loads {name}. Remove it: the tool names collide.", path=path, name=name)
+        )
 
 
 def _apply(tx: Transaction, items: list[Item], report: Report) -> None:

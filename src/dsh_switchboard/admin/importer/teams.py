@@ -9,6 +9,7 @@ from pydantic import Field
 from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Record, shaped
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
@@ -17,7 +18,7 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.tasks import NOBODY, TAKEN, Status, transitions
 from dsh_switchboard.store import Transaction
 
-TaskId = Annotated[str, shaped("t[1-9][0-9]{0,8}", "a task's id, such as t1")]
+TaskId = Annotated[str, shaped("t[1-9][0-9]{0,8}", lambda: _("a task's id, such as t1"))]
 
 
 class Member(Record):
@@ -67,19 +68,21 @@ def _check(tx: Transaction, old: Team) -> None:
     repeats_a_member = len(set(member_keys)) < len(member_keys)
     repeats_a_task = len(graph) < len(old.tasks)
     if teams.exists(tx, old.team_id) or repeats_a_member or repeats_a_task:
-        raise Refusal("duplicate", "the team's id, a member's or a task's is used twice")
+        raise Refusal("duplicate", _("the team's id, a member's or a task's is used twice"))
     try:
         # The order includes every id that is named as a dependency.
         if unknown := set(TopologicalSorter(graph).static_order()) - graph.keys():
-            raise Refusal("unknown-task", f"a task depends on {min(unknown)}, which is missing")
+            raise Refusal(
+                "unknown-task", _("a task depends on {id}, which is missing", id=min(unknown))
+            )
     except CycleError:
-        raise Refusal("dependency-cycle", "its tasks depend on each other in a circle") from None
+        raise Refusal("dependency-cycle", _("its tasks depend on each other in a circle")) from None
     sessions = (old.captain, *(member.session_id for member in old.members))
     is_live = old.archived_at is None
     if is_live and len(set(sessions)) < len(sessions):
-        raise Refusal("duplicate", "one session is in the team twice")
+        raise Refusal("duplicate", _("one session is in the team twice"))
     if is_live and any(members.of_session(tx, SessionId(each)) for each in sessions):
-        raise Refusal("already-in-team", "its captain or a member is already in another team")
+        raise Refusal("already-in-team", _("its captain or a member is already in another team"))
 
 
 def _store(tx: Transaction, old: Team) -> None:

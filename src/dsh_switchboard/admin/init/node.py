@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dsh_switchboard.admin.init.proposal import Proposal, table_at, text_of
 from dsh_switchboard.core.foreign_json import read_json
+from dsh_switchboard.core.language import _
 
 _SCRIPTS = ("lint", "typecheck", "type-check", "check", "build", "test")
 # This matches the test that `npm init` writes, and a script that never ends or that edits files.
@@ -22,7 +23,7 @@ def propose(folder: Path) -> Proposal | None:
     usable = [name for name in _SCRIPTS if not _NO_CHECK.search(str(scripts.get(name)))]
     # With CI set, a test runner does not wait for changes.
     checks = [f"CI=true {manager} run {name}" for name in usable if scripts.get(name)]
-    return Proposal(f"Node with {manager}", [install], checks)
+    return Proposal(_("Node with {manager}", manager=manager), [install], checks)
 
 
 def _installer(folder: Path) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dsh_switchboard.admin.init.proposal import Proposal, table_at, text_of
+from dsh_switchboard.core.language import _
 
 _PYTHON = ".venv/Scripts/python" if sys.platform == "win32" else ".venv/bin/python"
 _SYSTEM_PYTHON = "python" if sys.platform == "win32" else "python3"
@@ -45,7 +46,11 @@ def propose(folder: Path) -> Proposal | None:
         manager, setup = "Poetry", _with_poetry(folder, pyproject, tools)
     else:
         manager, setup = "pip", _with_pip(folder, pyproject, requirements, tools)
-    return Proposal(f"Python with {manager}", setup, [f"{_PYTHON} -m {each}" for each in checks])
+    return Proposal(
+        _("Python with {manager}", manager=manager),
+        setup,
+        [f"{_PYTHON} -m {each}" for each in checks],
+    )
 
 
 def _test_files(folder: Path) -> list[Path]:

@@ -13,6 +13,7 @@ from pathspec import GitIgnoreSpec
 from dsh_switchboard.admin.init import compiled, node, python
 from dsh_switchboard.admin.init.proposal import Proposal, text_of
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.limits import problem_with_commands
 from dsh_switchboard.services.sessions import projects
@@ -59,7 +60,10 @@ def write_project_file(directory: Path) -> Written:
     """Write the file at the top of the checkout around a directory, unless one is there."""
     top = Path(projects.checkout_root(str(directory)))
     if not os.path.lexists(top / ".git"):
-        message = f"{directory} is not in a git checkout. Go to your project, or run `git init`."
+        message = _(
+            "{directory} is not in a git checkout. Go to your project, or run `git init`.",
+            directory=directory,
+        )
         raise Refusal("not-a-repository", message)
     setup: list[str] = []
     checks: list[str] = []
@@ -110,7 +114,7 @@ def _subfolders(top: Path) -> list[Path]:
 def _moved_to(folder: str, proposal: Proposal) -> Proposal:
     enter = f"cd {shlex.quote(folder)}"
     return Proposal(
-        f"{proposal.kind} in {folder}/",
+        _("{kind} in {folder}/", kind=proposal.kind, folder=folder),
         [f"({' && '.join([enter, *proposal.setup])})"],
         [f"{enter} && {each}" for each in proposal.checks],
     )
@@ -134,7 +138,11 @@ def _create(path: Path, text: str) -> None:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        message = f"{path} is already there. Edit it, or move it away to get a new one."
+        message = _(
+            "{path} is already there. Edit it, or move it away to get a new one.", path=path
+        )
         raise Refusal("file-exists", message) from None
     except OSError as error:
-        raise Refusal("write-failed", f"{path} cannot be written: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be written: {why}.", path=path, why=error.strerror)
+        ) from error

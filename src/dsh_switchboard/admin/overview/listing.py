@@ -1,14 +1,15 @@
 """Presents the overview as tables for a terminal, as plain text, or as JSON objects."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from dsh_switchboard.admin.overview.reading import Overview, Standing, TeamView, read
 from dsh_switchboard.core.clock import duration, iso
 from dsh_switchboard.core.ids import SessionId, short_id
-from dsh_switchboard.core.text import one_line
-from dsh_switchboard.features.teams.records import tally
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import one_line, sentence
 from dsh_switchboard.services.holds.pauses import Pause
 from dsh_switchboard.store import Transaction
 
@@ -33,35 +34,40 @@ def headline(view: Overview) -> str:
     """Return the overview's first line, which counts what waits, the sessions, pauses and mail."""
     live = sum(each.session.live for each in view.sessions)
     running = sum(each.working for each in view.sessions)
-    others = f" and {counted(len(view.also_waiting), 'other thing')}" if view.also_waiting else ""
-    return ", ".join(
-        (
-            f"{counted(len(view.approvals), 'approval')}{others} waiting",
-            f"{counted(view.session_count, 'session')} ({live:,} live, {running:,} running)",
-            counted(len(view.pauses), "pause"),
-            counted(sum(view.unread.values()), "unread message"),
-        )
+    waiting = _counted(len(view.approvals), _("1 approval"), _("{count} approvals"))
+    if view.also_waiting:
+        others = _counted(len(view.also_waiting), _("1 other thing"), _("{count} other things"))
+        waiting = _("{approvals} and {others}", approvals=waiting, others=others)
+    return _(
+        "{waiting} waiting, {sessions} ({live} live, {running} running), {pauses}, {unread}",
+        waiting=waiting,
+        sessions=_counted(view.session_count, _("1 session"), _("{count} sessions")),
+        live=f"{live:,}",
+        running=f"{running:,}",
+        pauses=_counted(len(view.pauses), _("1 pause"), _("{count} pauses")),
+        unread=_counted(
+            sum(view.unread.values()), _("1 unread message"), _("{count} unread messages")
+        ),
     )
 
 
-def counted(count: int, noun: str) -> str:
-    """Return a count with its noun, such as `2 pauses`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _counted(count: int, one: str, several: str) -> str:
+    return one if count == 1 else several.format(count=f"{count:,}")
 
 
 def _subject(view: Overview, pause: Pause) -> str:
     """Return what a pause is on, in words."""
     if pause.scope == "global":
-        return "everything"
+        return _("everything")
     key = view.name(SessionId(pause.key)) if pause.scope == "session" else pause.key
-    return f"{pause.scope} {view.team_labels.get(key, key) if pause.scope == 'team' else key}"
+    return f"{_(pause.scope)} {view.team_labels.get(key, key) if pause.scope == 'team' else key}"
 
 
 def _state_in_words(view: Overview, pause: Pause) -> str:
     """Return `paused` or `halted`, with any processes that have not confirmed the halt."""
     names = ", ".join(each.name for each in view.unconfirmed.get(pause, ()))
-    state = _pause_state(pause)
-    return f"{state}, but not confirmed by {names}" if names else state
+    state = _(_pause_state(pause))
+    return _("{state}, but not confirmed by {names}", state=state, names=names) if names else state
 
 
 def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
@@ -98,7 +104,7 @@ def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
             "title": each.session.title,
             "state": each.state,
             "project": each.session.project,
-            "unread": f"{each.unread} unread" if each.unread else None,
+            "unread": _("{count} unread", count=each.unread) if each.unread else None,
             "note": each.trouble,
         }
         for each in view.sessions
@@ -128,17 +134,22 @@ def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
     ]
     # `session_count` leaves out archived sessions, but the list can have some.
     unlisted = view.session_count - sum(not each.session.archived for each in view.sessions)
-    offline = f"Not listed: {counted(unlisted, 'offline session')}. `status --json` has them all."
+    how_many = _counted(unlisted, _("1 offline session"), _("{count} offline sessions"))
+    offline = _("Not listed: {sessions}. `status --json` has them all.", sessions=how_many)
     everything = (
-        Table("Approvals waiting", approvals),
-        Table("Waiting for you", others),
-        Table("Pauses", pauses),
+        Table(_("Approvals waiting"), approvals),
+        Table(_("Waiting for you"), others),
+        Table(_("Pauses"), pauses),
         *map(_team_table, view.teams),
-        Table("Open questions", questions),
-        Table("Sessions", sessions, left_out=offline if unlisted > 0 else None),
-        Table("Domains", domains),
+        Table(_("Open questions"), questions),
+        Table(_("Sessions"), sessions, left_out=offline if unlisted > 0 else None),
+        Table(_("Domains"), domains),
     )
     return [table for table in everything if table.rows]
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {_(status)}" for status, count in sorted(counts.items()))
 
 
 def _team_table(view: TeamView) -> Table:
@@ -166,27 +177,40 @@ def _team_table(view: TeamView) -> Table:
         if not each.cause and all(row["id"] != each.id for row in rows)
     ]
     rows.sort(key=lambda row: row["id"] in troubles, reverse=True)
-    title = f"Team {one_line(view.team.label, 90)}, {view.tokens.in_words}"
+    title = _(
+        "Team {label}, {spending}",
+        label=one_line(view.team.label, 90),
+        spending=view.tokens.in_words,
+    )
     if not rows:
-        return Table(title, [{"tasks": tally(view.team) or "no tasks"}], view.notice)
+        return Table(title, [{"tasks": _tally(view.team.counts) or _("no tasks")}], view.notice)
     unlisted = Counter(view.team.counts) - Counter(row["status"] for row in rows)
-    counts = ", ".join(f"{count:,} {status}" for status, count in sorted(unlisted.items()))
-    left_out = f"Not listed: {counts}. The board has every task." if unlisted else None
+    counts = _tally(unlisted)
+    left_out = (
+        _("Not listed: {counts}. The board has every task.", counts=counts) if unlisted else None
+    )
     return Table(title, rows, view.notice, left_out)
 
 
 def as_text(tx: Transaction) -> str:
     """Read the overview, and return it as a few plain lines for a chat."""
     view = read(tx)
-    lines = [headline(view) + "."]
+    lines = [sentence(headline(view))]
     for table in tables(view):
         lines += ["", f"{table.title}:"]
         if table.notice:
             lines.append(f"  {table.notice}")
         for row in table.rows[:_LINES_PER_TABLE]:
-            lines.append("  " + " · ".join(one_line(cell, 200) for cell in row.values() if cell))
+            cells = (
+                _(cell) if column in ("state", "status") else cell
+                for column, cell in row.items()
+                if cell
+            )
+            lines.append("  " + " · ".join(one_line(cell, 200) for cell in cells))
         if len(table.rows) > _LINES_PER_TABLE:
-            lines.append(f"  and {len(table.rows) - _LINES_PER_TABLE:,} more")
+            lines.append(
+                "  " + _("and {count} more", count=f"{len(table.rows) - _LINES_PER_TABLE:,}")
+            )
         if table.left_out:
             lines.append(f"  {table.left_out}")
     return "\n".join(lines)

@@ -42,7 +42,7 @@ def _spawn(home: Path, order: Order, log: Path) -> subprocess.Popen[bytes]:
         )
     assert process.stdin
     with process.stdin:
-        process.stdin.write(order.model_dump_json().encode())
+        process.stdin.write(order.as_json().encode())
     return process
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 
 from dsh_switchboard.admin.runs.order import Order
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import dollars
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import runs
@@ -63,6 +64,10 @@ def samples(tx: Transaction, settings: Settings, order: Order) -> list[Sample]:
     return [each for each in found if each.has_same_models] or found
 
 
+def tasks_in_words(count: int) -> str:
+    return _("1 task") if count == 1 else _("{count} tasks", count=count)
+
+
 def in_words(
     found: Sequence[Sample], limit: Limit | None, count: int, spent: totals.Amount
 ) -> list[str]:
@@ -74,19 +79,26 @@ def in_words(
     tokens = statistics.fmean([each.tokens * count for each in found], weights)
     nanos = statistics.fmean(costs, weights) if len(costs) == len(found) else None
 
-    amount = f"{round(tokens):,} tokens"
+    amount = _("{count} tokens", count=f"{round(tokens):,}")
     if nanos is not None:
         least, most = dollars(round(min(costs))), dollars(round(max(costs)))
-        spread = "" if least == most else f" ({least} to {most})"
-        amount = f"{dollars(round(nanos))}{spread} and {amount}"
-    done = f"{sum(weights)} {'task' if sum(weights) == 1 else 'tasks'}"
-    source = "an earlier run" if len(found) == 1 else f"{len(found)} earlier runs"
-    lines = [f"about {amount}, going by {done} of {source} here"]
+        spread = "" if least == most else _(" ({least} to {most})", least=least, most=most)
+        amount = _(
+            "{dollars}{spread} and {tokens}",
+            dollars=dollars(round(nanos)),
+            spread=spread,
+            tokens=amount,
+        )
+    done = tasks_in_words(sum(weights))
+    source = _("an earlier run") if len(found) == 1 else _("{count} earlier runs", count=len(found))
+    lines = [
+        _("about {amount}, going by {tasks} of {runs} here", amount=amount, tasks=done, runs=source)
+    ]
     if nanos is not None and not found[0].has_same_models:
-        lines.append("They had other models, so their tokens are priced as this run's first.")
+        lines.append(_("They had other models, so their tokens are priced as this run's first."))
     if limit:
         is_in_dollars = limit.unit == "usd"
         needed = (nanos or 0) + spent["nanos"] if is_in_dollars else tokens + spent.tokens
         if needed > limit.amount:
-            lines.append("That is more than the cap leaves.")
+            lines.append(_("That is more than the cap leaves."))
     return lines

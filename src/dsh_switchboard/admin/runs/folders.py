@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import Settings
 
 _RUNS = "runs"
@@ -40,7 +41,9 @@ def lock(folder: Path) -> Iterator[bool]:
     except Timeout:
         is_ours = False
     except OSError as error:
-        raise Refusal("write-failed", f"{folder} cannot be written: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be written: {why}.", path=folder, why=error.strerror)
+        ) from error
     else:
         is_ours = True
     try:

@@ -6,7 +6,7 @@ happens when the sidecar restarts. The scheduler and the jobs then do the rest, 
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.features.teams import branches, members, plan_files
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -73,7 +74,16 @@ def _retire(tx: Transaction, unloaded: list[SessionId]) -> None:
             posting.fail_for_gone_session(tx, session_id)
 
 
+def _for_the_terminal(hub: Hub, order: Order | None) -> AbstractContextManager[None]:
+    """Speak the language of the command that waits for this process's refusal.
+
+    No write may happen within it, and no task begin, since that would inherit the language.
+    """
+    return speaking((order and order.language) or hub.settings.language)
+
+
 async def _carry_out(hub: Hub, folder: Path) -> None:
+    order = None
     try:
         order = orders.find(folder)
         assert order
@@ -82,14 +92,27 @@ async def _carry_out(hub: Hub, folder: Path) -> None:
         orders.refuse(folder, Refusal(error.reason, error.message))
     except Exception as error:
         logger.exception("run=%s did not start", folder.name)
-        message = f"Switchboard failed with {type(error).__name__}. See switchboard.log."
+        with _for_the_terminal(hub, order):
+            message = _(
+                "Switchboard failed with {error}. See switchboard.log.", error=type(error).__name__
+            )
         orders.refuse(folder, Refusal("internal-error", message))
 
 
 async def start(hub: Hub, order: Order) -> None:
     """Form a run's team, or take over the last launch's, or refuse before anything is spent."""
+    with _for_the_terminal(hub, order):
+        order = await _checked(hub, order)
+    if await hub.store.read(teams.exists, order.team):
+        await _take_over(hub, order)
+    else:
+        await _form(hub, order)
+
+
+async def _checked(hub: Hub, order: Order) -> Order:
+    """Check the sandbox and the models, and return the order with dsh's names for those."""
     if not await hub.host.commands.can_confine():
-        message = (
+        message = _(
             "Agents need dsh's sandbox, which does not work here. On Linux, install bubblewrap."
         )
         raise Refusal("sandbox-unavailable", message)
@@ -101,11 +124,7 @@ async def start(hub: Hub, order: Order) -> None:
     for name, role in request.roles_in_use(order).items():
         first, *dearer = [await _usable(hub, step) for step in role.steps]
         roles[name] = role.model_copy(update={**dict(first), "dearer": dearer})
-    order = order.model_copy(update={"rules": order.rules.model_copy(update={"roles": roles})})
-    if await hub.store.read(teams.exists, order.team):
-        await _take_over(hub, order)
-    else:
-        await _form(hub, order)
+    return order.model_copy(update={"rules": order.rules.model_copy(update={"roles": roles})})
 
 
 async def _usable(hub: Hub, step: Step) -> Step:
@@ -120,19 +139,20 @@ async def _usable(hub: Hub, step: Step) -> Step:
 async def _form(hub: Hub, order: Order) -> None:
     branch = None
     if order.plan:
-        branch, _notes = await opening.open_branch(
-            hub.host.commands,
-            Path(order.directory),
-            branch_id=order.team,
-            title=order.name,
-            machine=hub.settings.machine_name,
-            base=order.base,
-            setup=order.setup,
-            window=order.window,
-            guard=order.guard,
-            names_in_use={*await hub.store.read(branches.open_names), *order.names_taken},
-        )
-        await to_thread.run_sync(plan_files.write, branch, order.plan)
+        with _for_the_terminal(hub, order):
+            branch, _notes = await opening.open_branch(
+                hub.host.commands,
+                Path(order.directory),
+                branch_id=order.team,
+                title=order.name,
+                machine=hub.settings.machine_name,
+                base=order.base,
+                setup=order.setup,
+                window=order.window,
+                guard=order.guard,
+                names_in_use={*await hub.store.read(branches.open_names), *order.names_taken},
+            )
+            await to_thread.run_sync(plan_files.write, branch, order.plan)
     await hub.store.write(records.create, hub, order, branch)
 
 
@@ -143,10 +163,11 @@ async def _take_over(hub: Hub, order: Order) -> None:
         return  # Only the sidecar has restarted.
     if order.plan:
         branch = await hub.store.read(branches.get, team.id)
-        await to_thread.run_sync(plan_files.write, branch, order.plan)
-        if order.moves_start and branch.head == branch.base:
-            branch = await opening.move_start(hub.host.commands, branch, order.base)
-        branch = await opening.look_again(hub.host.commands, branch)
+        with _for_the_terminal(hub, order):
+            await to_thread.run_sync(plan_files.write, branch, order.plan)
+            if order.moves_start and branch.head == branch.base:
+                branch = await opening.move_start(hub.host.commands, branch, order.base)
+            branch = await opening.look_again(hub.host.commands, branch)
         await hub.store.write(branches.set_start, branch)
     await hub.store.write(records.use_models, team, order.rules)
     for member in (await hub.store.read(members.of_team, team)).values():

@@ -13,6 +13,7 @@ from sqlalchemy import select
 from dsh_switchboard.admin.forges import clients, report_text
 from dsh_switchboard.admin.forges.target import Project, Proposal
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
@@ -47,7 +48,10 @@ def named(written: str) -> Named:
         if found := _IN_URL.fullmatch(url.path):
             host = (url.hostname or "").removeprefix("www.")
             return Named(int(found[2]), f"{host}/{found[1]}")
-    message = f"{one_line(written, 200)!r} names no issue. Give its number or its address."
+    message = _(
+        "{written} names no issue. Give its number or its address.",
+        written=repr(one_line(written, 200)),
+    )
     raise Refusal("invalid-argument", message)
 
 
@@ -114,15 +118,18 @@ def read(choice: Choice, project: Project, proposal: Proposal | None, before: Hi
     notes, new = [], []
     for issue in unseen:
         if issue.number in proposed:
-            why = f"{proposed[issue.number]} is open for it. --fresh does it again"
+            why = _("{url} is open for it. --fresh does it again", url=proposed[issue.number])
         elif issue.number in before.completed:
-            why = f"it is done, on {before.completed[issue.number]}. --fresh does it again"
+            why = _(
+                "it is done, on {branch}. --fresh does it again",
+                branch=before.completed[issue.number],
+            )
         elif issue.is_confidential:
-            why = "it is confidential, and its words would reach commits and pull requests"
+            why = _("it is confidential, and its words would reach commits and pull requests")
         else:
             new.append(issues.task_of(issue))
             continue
-        notes.append(f"#{issue.number} is left out: {why}.")
+        notes.append(_("#{number} is left out: {why}.", number=issue.number, why=why))
     starts_anew = before.is_done and bool(new)
     still_wanted = {each.number for each in listed} | set(before.completed)
     kept = [task for number, task in before.frozen.items() if number in still_wanted]
@@ -132,12 +139,20 @@ def read(choice: Choice, project: Project, proposal: Proposal | None, before: Hi
         frozen = before.frozen.get(issue.number)
         if frozen in kept and frozen != new_tasks.fitted(issues.task_of(issue)):
             notes.append(
-                f"#{issue.number} has been edited. The run keeps the words that it started with, "
-                "and --fresh takes the new ones."
+                _(
+                    "#{number} has been edited. The run keeps the words that it started with, and "
+                    "--fresh takes the new ones.",
+                    number=issue.number,
+                )
             )
     room = TASK_LIMIT - len(kept)
     if len(new) > room:
-        notes.append(f"A run has at most {TASK_LIMIT} tasks, so the newer issues are left out.")
+        notes.append(
+            _(
+                "A run has at most {limit} tasks, so the newer issues are left out.",
+                limit=TASK_LIMIT,
+            )
+        )
     return Reading(issues.plan_of([*kept, *new[:room]]), notes, starts_anew)
 
 
@@ -145,17 +160,24 @@ def _fetch(choice: Choice, project: Project, before: History) -> list[Issue]:
     """Return the open issues that the choice names, oldest first."""
     for each in choice.named:
         if each.place not in (None, fold(str(project))):
-            message = f"That address is of {each.place}, and this repository is {project}."
-            raise Refusal("invalid-argument", f"{message} Run it in a checkout of that one.")
+            message = _(
+                "That address is of {place}, and this repository is {project}.",
+                place=each.place,
+                project=project,
+            )
+            raise Refusal(
+                "invalid-argument",
+                _("{message} Run it in a checkout of that one.", message=message),
+            )
     forge = clients.forge_of(project)
     found = {number: forge.issue(project, number) for number in choice.numbers}
     for number, issue in found.items():
         if not (issue.is_open or number in before.frozen):
-            message = f"Issue {number} is closed. Reopen it, or leave it out."
+            message = _("Issue {number} is closed. Reopen it, or leave it out.", number=number)
             raise Refusal("invalid-argument", message)
     if choice.label:
         found |= {each.number: each for each in forge.labelled(project, choice.label)}
-    return [issue for _, issue in sorted(found.items()) if issue.is_open]
+    return [issue for _number, issue in sorted(found.items()) if issue.is_open]
 
 
 def _in_pull_requests(proposal: Proposal) -> dict[int, str]:

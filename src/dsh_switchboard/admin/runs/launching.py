@@ -19,7 +19,9 @@ from dsh_switchboard.admin.runs.keep_awake import keeping_awake
 from dsh_switchboard.admin.runs.models import Models
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.progress import Progress
+from dsh_switchboard.core import language
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -96,10 +98,12 @@ class Launch:
         self._folder = folders.of(self.hub.settings, self.order.key)
         self._following = Following(self.hub, self.watcher)
         self._has_started = False
+        self._why_to_show: str | None = None
 
-    async def run(self) -> None:
+    async def run(self) -> str | None:
         """Carry the order out until the run stands still, and record how it has ended.
 
+        The record is in English. The result says why the run stands still in the person's language.
         This raises `Refusal` if the run cannot start. Either way, no process is left.
         """
         hub = self.hub
@@ -110,12 +114,21 @@ class Launch:
             with keeping_awake(f"Switchboard runs {self.order.name}"):
                 standstill = await self._with_restarts()
         except Refusal as refusal:
+            why = self._for_the_record(refusal)
             if not self._has_started:
-                await hub.store.write(self._note_ending, Standstill("stopped", refusal.message))
+                await hub.store.write(self._note_ending, Standstill("stopped", why))
                 raise
-            standstill = Standstill("waiting", refusal.message)
+            standstill, self._why_to_show = Standstill("waiting", why), refusal.message
         await hub.store.write(self._note_ending, standstill)
         await alerts.send_last(hub, app.ALERT_SOURCES)
+        return self._why_to_show
+
+    @staticmethod
+    def _for_the_record(refusal: Refusal) -> str:
+        """Return a refusal's message if that is English, and otherwise name its reason."""
+        if language.current() == "en":
+            return refusal.message
+        return f"The run could not go on ({refusal.reason}). Its command has said why."
 
     def _note_ending(self, tx: Transaction, standstill: Standstill) -> None:
         if runs.of(tx, self.order.team):
@@ -128,12 +141,13 @@ class Launch:
         rows = Models.find(settings, order.patches).rows
         restarts = 0
         while True:
-            orders.leave(self._folder, order)
+            orders.leave(self._folder, order.model_copy(update={"language": language.current()}))
             async with own_dsh.running(settings, self._folder, order.patches, rows) as dsh:
                 if standstill := await self._beside(dsh):
                     return standstill
                 if not self._has_started or restarts == RESTARTS:
-                    raise Refusal("host-offline", f"dsh has exited:\n{await dsh.exited()}")
+                    message = _("dsh has exited:\n{output}", output=await dsh.exited())
+                    raise Refusal("host-offline", message)
             restarts += 1
 
     async def _beside(self, dsh: own_dsh.OwnDsh) -> Standstill | None:
@@ -177,24 +191,36 @@ class Launch:
                 if now is None or now.standstill is None:
                     waiting_since = None
                 elif not now.standstill.may_pass:
-                    if await self.hub.store.write(self._end_if_over, now.standstill):
-                        return now.standstill
+                    if ended := await self.hub.store.write(self._end_if_over, now.standstill):
+                        self._why_to_show = now.standstill.why
+                        return ended
                 elif not self.waits_for_person:
                     waiting_since = waiting_since or anyio.current_time()
                     patience = JOB_PATIENCE_SECONDS if now.has_failing_job else PATIENCE_SECONDS
                     if anyio.current_time() - waiting_since >= patience:
-                        return Standstill("waiting", "\n".join(now.notes))
+                        self._why_to_show = "\n".join(now.notes)
+                        return Standstill("waiting", await self._notes_in_english(now))
                 await anyio.sleep(max(calm, _CALM_SECONDS))
                 await changes.wait(_RECHECK_SECONDS if is_board_shown else 0)
 
-    def _end_if_over(self, tx: Transaction, standstill: Standstill) -> bool:
-        """End a run that is over. Return False if the person has just given it more to do."""
+    async def _notes_in_english(self, now: Progress) -> str:
+        with language.speaking("en"):
+            again = await self.hub.store.read(progress.read, self.order.team, now.last_event)
+        return "\n".join(again.notes if again else [])
+
+    def _end_if_over(self, tx: Transaction, standstill: Standstill) -> Standstill | None:
+        """End a run that is over, and return its standstill in English.
+
+        Return None if the person has just given it more to do.
+        """
         team = teams.get(tx, self.order.team)
         if ending.standstill(Snapshot(tx, team)) != standstill:
-            return False
+            return None
+        with language.speaking("en"):
+            for_the_record = ending.standstill(Snapshot(tx, team))
         if standstill.state in _OVER:
             records.end(tx, team)
-        return True
+        return for_the_record
 
     async def _wind_down(self, standstill: Standstill) -> None:
         """Have the copies of a run that is over removed, while its dsh still runs."""

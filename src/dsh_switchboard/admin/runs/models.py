@@ -15,6 +15,7 @@ import yaml
 
 from dsh_switchboard.admin.runs.own_dsh_config import PersonsDsh
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.launcher import Row
 from dsh_switchboard.core.patches import EXPRESSION
 from dsh_switchboard.core.settings import Settings
@@ -100,7 +101,9 @@ def _saved_credentials(persons: PersonsDsh) -> set[str]:
         return set()
     except (OSError, yaml.YAMLError, RecursionError, AttributeError, TypeError):
         # The error's own text is left out, since it can quote a key.
-        raise Refusal("bad-config", f"{path} cannot be read as dsh's credentials.") from None
+        raise Refusal(
+            "bad-config", _("{path} cannot be read as dsh's credentials.", path=path)
+        ) from None
 
 
 def _listed_models(config: dict[str, Any]) -> list[str]:
@@ -207,7 +210,7 @@ class Models:
         return Route(provider=_DEEPSEEK, model=_VENDORS["deepseek"].default_model)
 
     def _named(self, wanted: str) -> Route:
-        prefix, _, model = (part.strip() for part in fold(wanted).partition("/"))
+        prefix, _slash, model = (part.strip() for part in fold(wanted).partition("/"))
         if model:
             # `deepseek` stands for whichever of its providers has a key.
             named = [it for it in self._providers if prefix in (fold(it.id), _vendor_of(it.id))]
@@ -228,9 +231,13 @@ class Models:
         known = dict.fromkeys([*(it.id for it in self._providers if it.has_key), *_VENDORS])
         raise Refusal(
             "invalid-model",
-            f"No provider is known for the model {wanted!r}. Name it as PROVIDER/MODEL, where "
-            f"PROVIDER is one of {', '.join(known)}, or one that you add in `switchboard web`. "
-            "For Claude Code or Codex, give --agent too.",
+            _(
+                "No provider is known for the model {model}. Name it as PROVIDER/MODEL, where "
+                "PROVIDER is one of {known}, or one that you add in `switchboard web`. For Claude "
+                "Code or Codex, give --agent too.",
+                model=repr(wanted),
+                known=", ".join(known),
+            ),
         )
 
     def _from_makers(self, model: str) -> Iterator[tuple[bool, Route]]:
@@ -243,11 +250,17 @@ class Models:
 
 
 def _no_key(route: Route, variable: str | None) -> Refusal:
-    in_dsh = "in the settings of `switchboard web`"
-    remedy = f"Set {variable}, or save the key {in_dsh}." if variable else f"Sign in {in_dsh}."
+    in_dsh = _("in the settings of `switchboard web`")
+    remedy = (
+        _("Set {variable}, or save the key {in_dsh}.", variable=variable, in_dsh=in_dsh)
+        if variable
+        else _("Sign in {in_dsh}.", in_dsh=in_dsh)
+    )
     if route.provider == _DEEPSEEK:  # This is also the route of someone who has no key at all.
-        remedy += " ANTHROPIC_API_KEY, OPENAI_API_KEY and others serve their own models."
-    return Refusal("missing-key", f"There is no key for {route}. {remedy}")
+        remedy += _(" ANTHROPIC_API_KEY, OPENAI_API_KEY and others serve their own models.")
+    return Refusal(
+        "missing-key", _("There is no key for {route}. {remedy}", route=route, remedy=remedy)
+    )
 
 
 async def require_usable(host: Host, route: Route) -> Route:
@@ -258,11 +271,16 @@ async def require_usable(host: Host, route: Route) -> Route:
             raise _no_key(route, _VENDORS[route.provider].key_variable)
         raise Refusal(
             "invalid-model",
-            f"dsh has no provider {route.provider!r}: it is turned off, or its settings are wrong. "
-            "Correct that in `switchboard web` or the --patch file, or choose another --model.",
+            _(
+                "dsh has no provider {provider}: it is turned off, or its settings are wrong. "
+                "Correct that in `switchboard web` or the --patch file, or choose another --model.",
+                provider=repr(route.provider),
+            ),
         )
     if provider.error:
-        raise Refusal("invalid-model", f"dsh cannot use {route}: {provider.error}")
+        raise Refusal(
+            "invalid-model", _("dsh cannot use {route}: {error}", route=route, error=provider.error)
+        )
     if not provider.models:  # dsh lists no model of a provider that lacks its key.
         raise _no_key(route, provider.key_variable)
     by_name = {fold(each.id): each for each in provider.models}
@@ -270,11 +288,18 @@ async def require_usable(host: Host, route: Route) -> Route:
     if model is None:
         nearest = difflib.get_close_matches(fold(route.model), by_name, n=5, cutoff=0)
         choices = ", ".join(f"{provider.id}/{by_name[name].id}" for name in nearest)
-        raise Refusal("invalid-model", f"dsh has no model {route}. The nearest are {choices}.")
+        raise Refusal(
+            "invalid-model",
+            _("dsh has no model {route}. The nearest are {choices}.", route=route, choices=choices),
+        )
     if route.reasoning_effort and route.reasoning_effort not in model.efforts:
         raise Refusal(
             "invalid-model",
-            f"{route} has no reasoning effort {route.reasoning_effort!r}. "
-            "Choose the default model again in `switchboard web`.",
+            _(
+                "{route} has no reasoning effort {effort}. Choose the default model again in "
+                "`switchboard web`.",
+                route=route,
+                effort=repr(route.reasoning_effort),
+            ),
         )
     return route.model_copy(update={"model": model.id})

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from dsh_switchboard.admin.forges.target import Target
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file, write_json, write_private_file
+from dsh_switchboard.core.language import Language
 from dsh_switchboard.features.teams.runs import Limit, Rules
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.landing.guard_rules import GuardRules
@@ -52,16 +53,22 @@ class Order(Data):
     limit: Limit | None
     """The cap, which only a dry run may lack."""
     patches: list[Path]
+    language: Language | None = None
+    """The language in which the command wants a refusal to start. None means the settings'."""
     target: Target | None = None
     """Where the branch is published at the end, if the person has asked for that."""
     names_taken: list[str] = []
     """The names of branches on that remote, which a new run's branch must not have."""
 
+    def as_json(self) -> str:
+        """Return the order for another process, without what was worded for the preview."""
+        return self.model_dump_json(exclude={"unusable": True, "plan": {"rule"}})
+
 
 def leave(folder: Path, order: Order) -> None:
     """Leave an order for the run's sidecar, in place of the last launch's."""
     forget_answers(folder)
-    write_file(folder / _ORDER, order.model_dump_json())
+    write_file(folder / _ORDER, order.as_json())
 
 
 def forget_answers(folder: Path) -> None:

@@ -26,6 +26,7 @@ from anyio import to_thread
 from dsh_switchboard.admin.runs.own_dsh_config import PersonsDsh, base_rows
 from dsh_switchboard.core import credentials, launcher, leftovers, protections
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.launcher import Row
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.money import orphaned_journals
@@ -73,7 +74,9 @@ class OwnDsh:
         """Wait until dsh is ready, and return a link that signs in and opens the board."""
         await to_thread.run_sync(self._is_settled.wait, abandon_on_cancel=True)
         if self._address is None:
-            raise Refusal("host-offline", f"dsh did not start:\n{await self.exited()}")
+            raise Refusal(
+                "host-offline", _("dsh did not start:\n{output}", output=await self.exited())
+            )
         return f"{self._address}#switchboard"
 
     async def exited(self) -> str:
@@ -232,7 +235,10 @@ async def running(
         try:
             dsh = await to_thread.run_sync(stack.enter_context, started)
         except OSError as error:
-            raise Refusal("write-failed", f"dsh cannot be started in {folder}: {error}") from error
+            raise Refusal(
+                "write-failed",
+                _("dsh cannot be started in {folder}: {error}", folder=folder, error=error),
+            ) from error
         yield dsh
     finally:
         with anyio.CancelScope(shield=True):

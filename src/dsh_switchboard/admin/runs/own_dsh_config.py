@@ -14,6 +14,7 @@ from dotenv import dotenv_values
 
 from dsh_switchboard.core import launcher, patches
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.launcher import Row
 
 # dsh's start is most of the wait for a run's first request, so it loads none of these. What is left
@@ -48,9 +49,13 @@ def _read(path: Path) -> list[Row]:
     try:
         return patches.read(path)
     except OSError as error:
-        raise Refusal("bad-config", f"{path} cannot be read: {error.strerror}.") from None
+        raise Refusal(
+            "bad-config", _("{path} cannot be read: {why}.", path=path, why=error.strerror)
+        ) from None
     except ValueError as error:
-        raise Refusal("bad-config", f"In {path.parent}, {error}.") from None
+        raise Refusal(
+            "bad-config", _("In {folder}, {error}.", folder=path.parent, error=error)
+        ) from None
 
 
 def _values_named(name: str, value: Any) -> Iterator[Any]:
@@ -81,7 +86,7 @@ class PersonsDsh:
         try:
             saved = dotenv_values(home / ".env", interpolate=False, encoding="utf-8-sig")
         except (OSError, ValueError):
-            message = f"{home / '.env'} cannot be read as UTF-8 text."
+            message = _("{path} cannot be read as UTF-8 text.", path=home / ".env")
             raise Refusal("bad-config", message) from None
         return cls(
             home=home,

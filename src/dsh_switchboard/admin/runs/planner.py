@@ -10,6 +10,7 @@ from dsh_switchboard.admin import cost
 from dsh_switchboard.admin.runs import folders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs, tasks
@@ -36,17 +37,23 @@ def folder_for(settings: Settings, order: Order) -> Iterator[None]:
         remove_tree(folder)
 
 
-def outcome(tx: Transaction, order: Order) -> Written:
-    """Return the plan that the agent has written, or refuse and say why there is none."""
+def outcome(tx: Transaction, order: Order, why: str | None) -> Written:
+    """Return the plan that the agent has written, or refuse and say why there is none.
+
+    `why` is the reason that the launch has given for standing still.
+    """
     run = runs.of(tx, order.team)
     if run is None:
-        raise Refusal("cancelled", "The planner was stopped before it began.")
+        raise Refusal("cancelled", _("The planner was stopped before it began."))
     task = tasks.get(tx, teams.get(tx, order.team), "t1")
     output, spent = tasks.texts(tx, task).output, totals.total(tx, team=order.team)
     if task.status == "completed" and output:
         return Written(output, spent)
-    why = run.problem or output or "The planner was stopped."
-    raise Refusal("model-failed", f"No plan was written, for {cost.in_words(spent)}. {why}")
+    why = why or run.problem or output or _("The planner was stopped.")
+    raise Refusal(
+        "model-failed",
+        _("No plan was written, for {spent}. {why}", spent=cost.in_words(spent), why=why),
+    )
 
 
 def save(directory: Path, text: str) -> Path:
@@ -60,5 +67,7 @@ def save(directory: Path, text: str) -> Path:
         except FileExistsError:
             continue
         except OSError as error:
-            raise Refusal("write-failed", f"{path} cannot be written: {error.strerror}.") from error
+            raise Refusal(
+                "write-failed", _("{path} cannot be written: {why}.", path=path, why=error.strerror)
+            ) from error
         return path

@@ -11,6 +11,7 @@ from dsh_switchboard.admin.runs.roles import Casting
 from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import CONFIG_NAME, Settings
 from dsh_switchboard.core.text import digest, one_line, some_of, trim
 from dsh_switchboard.features.teams import records as teams
@@ -65,7 +66,10 @@ def checkout_around(directory: Path) -> Path:
     """Return the top of the git checkout that a directory is in, or refuse."""
     top = Path(projects.checkout_root(str(directory.resolve())))
     if not os.path.lexists(top / ".git"):
-        message = f"{directory} is not in a git repository. Go to the one that is to be worked on."
+        message = _(
+            "{directory} is not in a git repository. Go to the one that is to be worked on.",
+            directory=directory,
+        )
         raise Refusal("not-a-repository", message)
     return top
 
@@ -110,9 +114,11 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
     _require_known_roles(plan, to_do, names)
     checks = [] if flags.no_check else flags.checks or [*project.checks, *plan.checks]
     checks = list(dict.fromkeys(map(trim, checks)))
-    problem = "a command is blank" if "" in checks else problem_with_commands(checks)
+    problem = _("a command is blank") if "" in checks else problem_with_commands(checks)
     if problem:
-        raise Refusal("invalid-argument", f"The checks cannot be used: {problem}.")
+        raise Refusal(
+            "invalid-argument", _("The checks cannot be used: {problem}.", problem=problem)
+        )
     setup = project.setup if flags.setup is None else trim(flags.setup)
     in_use = _names_in_use(to_do, review=review)
     casting = Casting(project, models, in_use, agent=flags.agent, model=flags.models)
@@ -159,7 +165,9 @@ def _pattern(written: str) -> str:
     try:
         return patterns.cleaned(trim(written))
     except ValueError as error:
-        raise Refusal("invalid-argument", f"--protect cannot be used: {error}.") from None
+        raise Refusal(
+            "invalid-argument", _("--protect cannot be used: {error}.", error=error)
+        ) from None
 
 
 def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Order:
@@ -186,12 +194,19 @@ def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Ord
 def _require_known_roles(plan: Plan, to_do: list[PlanTask], names: set[str]) -> None:
     for task in to_do:
         if task.role and task.role not in names:
-            line = f", line {task.line}" if task.line else ""
+            line = _(", line {line}", line=task.line) if task.line else ""
             raise Refusal(
                 "bad-plan",
-                f"{plan.path or 'The plan'}{line}: task {task.id} names the role "
-                f"{one_line(task.role, 60)!r}, which {project_file.NAME} does not have. "
-                f"The roles are: {some_of(sorted(names))}.",
+                _(
+                    "{plan}{line}: task {id} names the role {role}, which {file} does not have. "
+                    "The roles are: {names}.",
+                    plan=plan.path or _("The plan"),
+                    line=line,
+                    id=task.id,
+                    role=repr(one_line(task.role, 60)),
+                    file=project_file.NAME,
+                    names=some_of(sorted(names)),
+                ),
             )
 
 
@@ -223,13 +238,18 @@ def require_checks(order: Order, flags: Flags) -> None:
     tasks = order.plan.tasks if order.plan else []
     has_checks = order.checks or any(task.checks for task in tasks if not task.done)
     if order.guard.holdout and not has_checks:
-        message = "No check would run the held-back tests. Give --check, or --holdout '' for none."
+        message = _(
+            "No check would run the held-back tests. Give --check, or --holdout '' for none."
+        )
         raise Refusal("no-check", message)
     if not (flags.no_check or has_checks):
         raise Refusal(
             "no-check",
-            "Nothing would check the agents' work. Give --check with your tests' command, or let "
-            f"`switchboard init` write {project_file.NAME}. To run unchecked, give --no-check.",
+            _(
+                "Nothing would check the agents' work. Give --check with your tests' command, or "
+                "let `switchboard init` write {file}. To run unchecked, give --no-check.",
+                file=project_file.NAME,
+            ),
         )
 
 
@@ -241,7 +261,12 @@ def require_prices(settings: Settings, order: Order) -> None:
         if prices.of(settings, route) is None:
             raise Refusal(
                 "no-price",
-                f"{route} has no known price, so a cap in dollars cannot count it. Add "
-                f"{prices.how_to_give(route)} to {settings.home / CONFIG_NAME}, with input and "
-                "output in dollars for a million tokens. Or give --tokens instead of --usd.",
+                _(
+                    "{route} has no known price, so a cap in dollars cannot count it. Add {entry} "
+                    "to {path}, with input and output in dollars for a million tokens. Or give "
+                    "--tokens instead of --usd.",
+                    route=route,
+                    entry=prices.how_to_give(route),
+                    path=settings.home / CONFIG_NAME,
+                ),
             )

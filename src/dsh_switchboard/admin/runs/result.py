@@ -84,11 +84,12 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
     run, branch, on_branch = snapshot.run, snapshot.branch, snapshot.contents
     assert run and branch
     state = "running" if is_running else ending.state_of(snapshot)
+    is_outdated = run.ending == "capped" and state != "capped"
     by_route = totals.by(tx, ("route",), team=team_id)
     return Result(
         team=snapshot.team,
         state=state,
-        why=None if run.ending == "capped" and state != "capped" else run.problem,
+        why=None if is_outdated else runs.problem_in_words(tx, run),
         branch=branch,
         is_merged=on_branch.is_merged,
         losses=branch_summary.losses(branch, on_branch),

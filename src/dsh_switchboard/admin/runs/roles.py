@@ -13,6 +13,7 @@ from dsh_switchboard.admin.runs.models import Models
 from dsh_switchboard.core import agent_names
 from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.runs import DEVELOPER, Role, Step
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
@@ -93,7 +94,10 @@ class Casting:
             if other == "dsh" and "/" not in model:
                 other = agent_names.agent_for(model, ["claude-code", "codex"]) or "dsh"
             said = agent_names.mismatch(model, agents)
-            raise Refusal("invalid-model", f"--model {said}. Or give --agent {other}.")
+            raise Refusal(
+                "invalid-model",
+                _("--model {said}. Or give --agent {other}.", said=said, other=other),
+            )
         return agent
 
     def _wish(self, name: str, chosen: Agent | None, index: int) -> _Wish:

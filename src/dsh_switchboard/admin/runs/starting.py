@@ -8,6 +8,7 @@ from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.records import Earlier
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.hub import Hub
@@ -40,8 +41,12 @@ async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
         if earlier.is_on_other_base and not earlier.can_move_start:
             raise Refusal(
                 "invalid-argument",
-                f"The run {earlier.team.name} did not start from {order.base}. Leave out --base to "
-                "go on with it, or give --fresh to start over from there.",
+                _(
+                    "The run {name} did not start from {base}. Leave out --base to go on with it, "
+                    "or give --fresh to start over from there.",
+                    name=earlier.team.name,
+                    base=order.base,
+                ),
             )
         same_run = {
             "team": earlier.team.id,
@@ -70,16 +75,21 @@ def _is_other_plan(earlier: Earlier) -> bool:
     if not skipped:
         return not (comparison.known and earlier.has_branch)
     if not earlier.has_branch:
-        why = f"its branch {earlier.branch.name} has been deleted"
+        why = _("its branch {name} has been deleted", name=earlier.branch.name)
     elif comparison.changed or any(old.is_completed for old in comparison.gone):
-        why = "tasks that it did have been changed or removed"
+        why = _("tasks that it did have been changed or removed")
     else:
         return False
     titles = some_of([one_line(task.title, 60) for task in skipped], 5)
     raise Refusal(
         "ambiguous",
-        f"The run {earlier.team.name} is done, and {why}. It has done tasks that the plan still "
-        f"lists: {titles}. Tick them to leave them out, or give --fresh to do the whole plan anew.",
+        _(
+            "The run {name} is done, and {why}. It has done tasks that the plan still lists: "
+            "{titles}. Tick them to leave them out, or give --fresh to do the whole plan anew.",
+            name=earlier.team.name,
+            why=why,
+            titles=titles,
+        ),
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs, tasks, views
 from dsh_switchboard.features.teams.diagnosis import (
@@ -75,7 +76,7 @@ def _why_copies_remain(snapshot: Snapshot) -> str | None:
     if error := team.troubles.get("end"):  # The job that removes the copies keeps failing.
         return error
     if branch and team.ended_at and not branch.closed_at:
-        return f"in {branch.pool}, until dsh runs"
+        return _("in {pool}, until dsh runs", pool=branch.pool)
     return None
 
 

@@ -64,7 +64,7 @@ def list_approvals(
         ]
 
     columns = ("id", "createdAt", "from", "status", "summary")
-    empty = "No standing grants." if granted else "Nothing waits for your answer."
+    empty = _("No standing grants.") if granted else _("Nothing waits for your answer.")
     print_listing(read(look), columns, as_json, empty, limit)
 
 
@@ -112,5 +112,5 @@ def audit(limit: Limit = 50, as_json: AsJson = False) -> None:
 
     rows = [vars(each) | {"at": iso(each.at)} for each in read(lambda tx: recent(tx, limit + 1))]
     print_listing(
-        rows, ("at", "actor", "action", "detail"), as_json, "The audit log is empty.", limit
+        rows, ("at", "actor", "action", "detail"), as_json, _("The audit log is empty."), limit
     )

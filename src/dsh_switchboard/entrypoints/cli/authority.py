@@ -107,9 +107,30 @@ def _language_for(command: Command, flags: set[str]) -> Language:
     is_for_program = "--as-json" in flags or command in agent_commands.WITHOUT_AUTHORITY
     if is_for_program or is_agents_command.get():
         return "en"
+    if command == ("doctor",):  # Its findings are English, and quote refusals.
+        return "en"
+    if command == ("run",):
+        return language_of_a_run()
     from dsh_switchboard.core.settings import persons_language
 
     return persons_language()
+
+
+def language_of_a_run() -> Language:
+    """Return the person's language, or English if a job's summary publishes what the run says."""
+    from dsh_switchboard.core.settings import persons_language
+
+    return "en" if os.environ.get("GITHUB_STEP_SUMMARY") else persons_language()
+
+
+@contextmanager
+def speaking_to_the_caller() -> Iterator[None]:
+    """Choose the language for refusing an argument, which is read before its command runs."""
+    from dsh_switchboard.core.settings import persons_language
+
+    is_for_program = "--json" in sys.argv or current_agent() is not None
+    with speaking("en" if is_for_program else persons_language()):
+        yield
 
 
 def _guarded(command: Command, run: Callable[..., object]) -> Callable[..., object]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard.core.clock import DAY_MS
+from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar
 
 commands = typer.Typer()
@@ -31,7 +32,7 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     from dsh_switchboard.core.settings import load_settings
 
     kept = backup.restore(load_settings(), file)
-    typer.echo(f"Restored {file}. What the store held before is in {kept}.")
+    typer.echo(_("Restored {file}. What the store held before is in {kept}.", file=file, kept=kept))
 
 
 @db.command()
@@ -44,7 +45,7 @@ def prune(
     counts = as_person(lambda call: pruning.prune(call.settings, call.store, days * DAY_MS))
     for kind, count in counts.items():
         if count or kind == "messages":  # One line is always printed, even if nothing was deleted.
-            typer.echo(f"Deleted {count:,} {kind}.")
+            typer.echo(_("Deleted {count} {kind}.", count=f"{count:,}", kind=_(kind)))
 
 
 @db.command()
@@ -53,6 +54,12 @@ def copy() -> None:
     from dsh_switchboard.admin import backup
     from dsh_switchboard.core.settings import load_settings
 
-    with progress_bar("Copying") as begin:
+    with progress_bar(_("Copying")) as begin:
         rows, location = backup.move_to_server(load_settings(), begin)
-    typer.echo(f"Copied {rows:,} rows to {location}, and verified them. The SQLite file is kept.")
+    typer.echo(
+        _(
+            "Copied {rows} rows to {location}, and verified them. The SQLite file is kept.",
+            rows=f"{rows:,}",
+            location=location,
+        )
+    )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -54,7 +55,7 @@ def pause(
     from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:
-        raise typer.BadParameter("Name a domain, a session, a team, a project, or all.")
+        raise typer.BadParameter(_("Name a domain, a session, a team, a project, or all."))
     typer.echo(
         as_person(lambda call: set_state(call, "paused", target, scope, halt=halt, note=note))
     )
@@ -66,7 +67,7 @@ def resume(target: Target = None, scope: WhichScope = None) -> None:
     from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:
-        raise typer.BadParameter("Name a domain, a session, a team, a project, or all.")
+        raise typer.BadParameter(_("Name a domain, a session, a team, a project, or all."))
     typer.echo(as_person(lambda call: set_state(call, "active", target, scope)))
 
 
@@ -98,8 +99,8 @@ def claim(
 
     done = as_person(run)
     _warn(done.warnings or [])
-    files = f", and the files {', '.join(done.paths)}" if done.paths else ""
-    say(f"{done.session_id} owns {done.key}{files}.")
+    files = _(", and the files {paths}", paths=", ".join(done.paths)) if done.paths else ""
+    say(_("{session} owns {domain}{files}.", session=done.session_id, domain=done.key, files=files))
 
 
 @domain.command()
@@ -111,7 +112,7 @@ def release(name: Domain) -> None:
     arguments = parse_arguments(Release, {"domain": name})
     done = as_person(lambda call: release_domain.run(call, arguments))
     _warn(done.warnings or [])
-    say(f"Released {done.key}.")
+    say(_("Released {domain}.", domain=done.key))
 
 
 @domain.command("list")
@@ -128,7 +129,7 @@ def check(name: Domain, as_json: AsJson = False) -> None:
 
 def _show(rows: list[Row], as_json: bool) -> None:
     readable = [{**row, "paths": " ".join(row["paths"])} for row in rows]
-    print_listing(rows if as_json else readable, _COLUMNS, as_json, "No domains.")
+    print_listing(rows if as_json else readable, _COLUMNS, as_json, _("No domains."))
 
 
 async def _rows(call: "Call", name: str | None) -> list[Row]:
@@ -150,4 +151,4 @@ async def _rows(call: "Call", name: str | None) -> list[Row]:
 
 def _warn(warnings: list[str]) -> None:
     for warning in warnings:
-        typer.echo(printable(f"switchboard: warning: {warning}"), err=True)
+        typer.echo(printable(_("switchboard: warning: {warning}", warning=warning)), err=True)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -33,12 +34,18 @@ def list_skills(as_json: AsJson = False) -> None:
     rows, partial = as_person(extensions.skills)
     if partial:
         typer.echo(printable(partial), err=True)
-    print_listing(rows, ("id", "enabled", "source", "description"), as_json, "No skills.")
+    print_listing(rows, ("id", "enabled", "source", "description"), as_json, _("No skills."))
     if as_json:
         return
     for row in rows:
         if workspaces := ", ".join(row["overriddenIn"]):
-            say(f"{row['id']}: another skill of that name wins in {workspaces}.")
+            say(
+                _(
+                    "{id}: another skill of that name wins in {workspaces}.",
+                    id=row["id"],
+                    workspaces=workspaces,
+                )
+            )
 
 
 @skills.command("show")
@@ -53,7 +60,11 @@ def show_skill(name: Name, as_json: AsJson = False) -> None:
     # `content` is Switchboard's text, if it has this skill. `others` are skills of the same name
     # that dsh finds in some workspaces.
     other_texts = [
-        f"Sessions in {each['workspace']} get this:\n\n{each['content'] or '(unknown)'}"
+        _(
+            "Sessions in {workspace} get this:\n\n{content}",
+            workspace=each["workspace"],
+            content=each["content"] or "(unknown)",
+        )
         for each in found["others"]
     ]
     say("\n\n".join(filter(None, (found["content"], *other_texts))))
@@ -89,7 +100,7 @@ def list_plugins(as_json: AsJson = False) -> None:
     from dsh_switchboard.admin import extensions
 
     columns = ("id", "status", "machine", "profile", "dir", "problem")
-    print_listing(as_person(extensions.plugins), columns, as_json, "No injected plugins.")
+    print_listing(as_person(extensions.plugins), columns, as_json, _("No injected plugins."))
 
 
 @plugins.command("remove")

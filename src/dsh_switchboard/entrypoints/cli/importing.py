@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar, say
 
@@ -25,24 +26,33 @@ def import_(
     from dsh_switchboard.admin.install import users_dsh_home
 
     if dry_run and release:
-        raise typer.BadParameter("--release cannot be used with --dry-run.")
+        raise typer.BadParameter(_("--release cannot be used with --dry-run."))
     home = users_dsh_home()
-    with progress_bar("Importing") as begin:
+    with progress_bar(_("Importing")) as begin:
         report = as_person(lambda call: importer.run(call.hub, home, begin, dry_run=dry_run))
 
-    counts = ", ".join(f"{kind}: {count:,}" for kind, count in report.imported.items())
-    verb = "Would import" if dry_run else "Imported"
-    lines = [f"{verb} {counts}." if counts else f"{verb} nothing from {home}."]
+    counts = ", ".join(f"{_(kind)}: {count:,}" for kind, count in report.imported.items())
+    counts = counts or _("nothing from {home}", home=home)
+    if dry_run:
+        lines = [_("Would import {counts}.", counts=counts)]
+    else:
+        lines = [_("Imported {counts}.", counts=counts)]
     if report.known:
-        lines.append(f"Imported earlier: {report.known:,}.")
+        lines.append(_("Imported earlier: {count}.", count=f"{report.known:,}"))
     lines += report.notes
     if release:
         messages, teams = as_person(lambda call: call.store.write(importer.release))
-        lines.append(f"Released messages: {messages:,}, teams: {teams:,}.")
+        lines.append(
+            _(
+                "Released messages: {messages}, teams: {teams}.",
+                messages=f"{messages:,}",
+                teams=f"{teams:,}",
+            )
+        )
     elif report.held:
-        lines.append("Old pending mail and teams are held until `switchboard import --release`.")
+        lines.append(_("Old pending mail and teams are held until `switchboard import --release`."))
     say("\n".join(lines))
     for problem in report.problems:
-        typer.echo(printable(f"switchboard: not imported: {problem}"), err=True)
+        typer.echo(printable(_("switchboard: not imported: {problem}", problem=problem)), err=True)
     if report.problems:
         raise typer.Exit(1)

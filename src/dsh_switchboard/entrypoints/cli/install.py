@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from dsh_switchboard.core.language import _
+
 commands = typer.Typer()
 
 
@@ -22,8 +24,9 @@ def install(
     home, dsh_home = load_settings().home, bundle.users_dsh_home()
     for name in profile or bundle.default_profiles(dsh_home):
         added = bundle.install(home, dsh_home, name)
-        typer.echo(f"{'Added to' if added else 'Up to date in'} {_describe(dsh_home, name)}.")
-    typer.echo("Restart dsh to load Switchboard.")
+        said = _("Added to {profile}.") if added else _("Up to date in {profile}.")
+        typer.echo(said.format(profile=_describe(dsh_home, name)))
+    typer.echo(_("Restart dsh to load Switchboard."))
 
 
 @commands.command()
@@ -39,14 +42,13 @@ def uninstall(
     dsh_home = bundle.users_dsh_home()
     names = profile or bundle.installed_profiles(dsh_home)
     if not names:
-        typer.echo(f"Not installed in any profile of {dsh_home}.")
+        typer.echo(_("Not installed in any profile of {dsh_home}.", dsh_home=dsh_home))
     for name in names:
         removed = bundle.uninstall(dsh_home, name)
-        typer.echo(
-            f"{'Removed from' if removed else 'Not installed in'} {_describe(dsh_home, name)}."
-        )
-    typer.echo(f"Your data in {home_directory()} is untouched.")
+        said = _("Removed from {profile}.") if removed else _("Not installed in {profile}.")
+        typer.echo(said.format(profile=_describe(dsh_home, name)))
+    typer.echo(_("Your data in {home} is untouched.", home=home_directory()))
 
 
 def _describe(dsh_home: Path, profile: str) -> str:
-    return f"the {profile} profile of {dsh_home}"
+    return _("the {profile} profile of {dsh_home}", profile=profile, dsh_home=dsh_home)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -65,15 +66,22 @@ def list_lessons(
     # A score is stored as a percentage, and shown as a fraction.
     rows = [
         search_tools.summary(lesson, found.stale[lesson.id]) | {"score": lesson.score / 100}
-        for lesson, _ in found.hits
+        for lesson, _rank in found.hits
     ]
     if not as_json:
         rows = [row | {"stale": ", ".join(found.stale[str(row["id"])])} for row in rows]
     columns_if_used = [name for name in ("project", "stale") if any(row.get(name) for row in rows)]
     columns = ("id", "status", "score", *columns_if_used, "when", "worked")
-    print_listing(rows, columns, as_json, "No lessons.")
+    print_listing(rows, columns, as_json, _("No lessons."))
     if found.total > len(rows):
-        typer.echo(f"Only {len(rows):,} of {found.total:,} are shown. Raise --limit.", err=True)
+        typer.echo(
+            _(
+                "Only {count} of {total} are shown. Raise --limit.",
+                count=f"{len(rows):,}",
+                total=f"{found.total:,}",
+            ),
+            err=True,
+        )
 
 
 def _here(tx: "Transaction") -> "Place":
@@ -132,10 +140,13 @@ def close(
     def end(tx: "Transaction") -> str:
         gap = records.get(tx, lesson_id)
         if gap.type != "gap":
-            raise Refusal("not-a-gap", f"{gap.id} is a lesson. Only a gap can be closed.")
+            raise Refusal("not-a-gap", _("{id} is a lesson. Only a gap can be closed.", id=gap.id))
         return records.change(tx, gap, status=ending.value, updated_at=tx.now).id
 
-    typer.echo(f"{as_person(lambda call: call.store.write(end))} is {ending}.")
+    closed = as_person(lambda call: call.store.write(end))
+    # The catalogue's "rejected" is a task that is sent back, so each ending has a text of its own.
+    said = _("{id} is adopted.") if ending == Ending.ADOPTED else _("{id} is rejected.")
+    typer.echo(said.format(id=closed))
 
 
 @lessons.command()
@@ -155,7 +166,7 @@ def export(as_json: AsJson = True) -> None:  # `--json` is accepted, and changes
         separator = ""
         typer.echo("[", nl=False)
         while rows := await call.store.read(page, last_slot):
-            typer.echo(separator + ",\n".join(as_json_text(row) for _, row in rows), nl=False)
+            typer.echo(separator + ",\n".join(as_json_text(row) for _slot, row in rows), nl=False)
             last_slot, _last_row = rows[-1]
             separator = ",\n"
         typer.echo("]")

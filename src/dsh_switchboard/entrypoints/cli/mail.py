@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.cli import authority
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -56,8 +57,8 @@ def send(
             return await session_send.run(agents_call, arguments)
 
     sent = as_person(run)
-    state = "queued for" if sent.delivered == "queued" else "delivered to"
-    lines = (f"{sent.message_id} {state} {sent.target_session_id}", sent.note, sent.wake_error)
+    said = _("{id} queued for {to}") if sent.delivered == "queued" else _("{id} delivered to {to}")
+    lines = (said.format(id=sent.message_id, to=sent.target_session_id), sent.note, sent.wake_error)
     say("\n".join(filter(None, lines)))
 
 
@@ -85,4 +86,4 @@ def mail(
         ]
 
     columns = ("id", "sentAt", "from", "to", "status", "waitingFor", "reason", "preview")
-    print_listing(read(look), columns, as_json, empty="No mail.", limit=limit)
+    print_listing(read(look), columns, as_json, empty=_("No mail."), limit=limit)

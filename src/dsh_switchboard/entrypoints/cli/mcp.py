@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.cli.shared import as_person, as_text, say
 
 commands = typer.Typer()
@@ -39,7 +40,7 @@ def _require_extra() -> None:
     """Refuse if the optional `mcp` package is not installed."""
     if find_spec("mcp") is None:
         raise Refusal(
-            "missing-extra", "The MCP server needs the extra: install dsh-switchboard[mcp]."
+            "missing-extra", _("The MCP server needs the extra: install dsh-switchboard[mcp].")
         )
 
 

@@ -12,8 +12,10 @@ import typer
 
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, MINUTE_MS
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, dollars
 from dsh_switchboard.core.text import compact_json, fold, one_line
+from dsh_switchboard.entrypoints.cli.authority import speaking_to_the_caller
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Row,
@@ -51,7 +53,8 @@ def _span(text: str) -> int:
     """Parse a length of time such as `12h`, and return it in milliseconds."""
     found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(min|m|h|d|w)", fold(text))
     if not found:
-        raise typer.BadParameter("It is a number and a unit, such as 30m, 12h, 7d or 2w.")
+        with speaking_to_the_caller():
+            raise typer.BadParameter(_("It is a number and a unit, such as 30m, 12h, 7d or 2w."))
     return int(min(float(found[1]) * _UNITS[found[2]], _LONGEST_MS))
 
 
@@ -73,7 +76,10 @@ async def _record_unsaved_charges(settings: "Settings", store: "Store") -> None:
         await orphaned_journals.adopt(settings, store)
     except SwitchboardError as error:  # A store that takes no writes can still be read.
         problem = one_line(error.message, 500)
-        typer.echo(f"The last charges of a dsh that was killed are left out. {problem}", err=True)
+        typer.echo(
+            _("The last charges of a dsh that was killed are left out. {problem}", problem=problem),
+            err=True,
+        )
 
 
 def _read_with_all_charges(look: Callable[["Transaction"], T]) -> T:
@@ -122,25 +128,36 @@ def show_cost(
         print_json([{"id": id_, "name": name, **cost.row_of(each)} for id_, name, each in found])
         return
     if not found:
-        say("Nothing has been spent" + (" in that time." if since is not None else " yet."))
+        say(
+            _("Nothing has been spent yet.")
+            if since is None
+            else _("Nothing has been spent in that time.")
+        )
         return
     if by == By.day:
         found.reverse()  # The latest day comes first.
     rows = [_cost_row(*each) for each in found[:_ROWS_SHOWN]]
     if rest := found[_ROWS_SHOWN:]:
         of_the_rest = added(amount for _id, _name, amount in rest)
-        rows.append(_cost_row(f"{len(rest):,} more", None, of_the_rest))
+        rows.append(_cost_row(_("{count} more", count=f"{len(rest):,}"), None, of_the_rest))
     total = added(amounts.values())
-    rows.append(_cost_row("total", None, total))
+    rows.append(_cost_row(_("total"), None, total))
     columns = list(rows[0])
     if not names:
         columns.remove("name")
     show(table_of(rows, columns))
     if total["estimated"]:
-        say("\n~ is partly estimated, since the provider reported no usage.")
+        say("\n" + _("~ is partly estimated, since the provider reported no usage."))
     if unpriced:
-        say(f"\nThese had no price: {', '.join(unpriced)}. For later requests, add to config.toml:")
-        say(f"\n[prices.{compact_json(unpriced[0])}]\ninput = 0.5  # Dollars for a million tokens")
+        say(
+            "\n"
+            + _(
+                "These had no price: {models}. For later requests, add to config.toml:",
+                models=", ".join(unpriced),
+            )
+        )
+        unit = _("Dollars for a million tokens")
+        say(f"\n[prices.{compact_json(unpriced[0])}]\ninput = 0.5  # {unit}")
         say("output = 2")
 
 
@@ -158,7 +175,7 @@ def set_cap(
     from dsh_switchboard.admin import caps
 
     if (usd is None) == (tokens is None):
-        raise typer.BadParameter("Give either --usd or --tokens.")
+        raise typer.BadParameter(_("Give either --usd or --tokens."))
     unit: Any = "tokens" if usd is None else "usd"
     period: Any = per.value if per else None
     try:
@@ -181,13 +198,17 @@ def list_caps(as_json: AsJson = False) -> None:
     def in_words(row: Row) -> Row:
         def amount(value: float) -> str:
             is_money = row["unit"] == "usd"
-            return dollars(round(value * NANOS_PER_DOLLAR)) if is_money else f"{value:,} tokens"
+            return (
+                dollars(round(value * NANOS_PER_DOLLAR))
+                if is_money
+                else _("{count} tokens", count=f"{value:,}")
+            )
 
         return {**row, **{key: amount(row[key]) for key in ("limit", "spent", "left")}}
 
     rows = _read_with_all_charges(caps.listed)
     columns = ("on", "limit", "per", "spent", "left", "since", "id")
-    print_listing(rows if as_json else list(map(in_words, rows)), columns, as_json, "No caps.")
+    print_listing(rows if as_json else list(map(in_words, rows)), columns, as_json, _("No caps."))
 
 
 @cap.command("remove")
@@ -212,11 +233,13 @@ def show_report(
     """Show what waits for you, what finished, what is stuck and what it cost, in the last 12 h."""
     if html:
         if since is not None:
-            raise typer.BadParameter("--html writes a whole run, so leave out --since.")
+            raise typer.BadParameter(_("--html writes a whole run, so leave out --since."))
         say(with_store(partial(_write_page, run=run, path=html)))
         return
     if run is not None:
-        raise typer.BadParameter("A run goes with --html FILE. `switchboard board RUN` opens one.")
+        raise typer.BadParameter(
+            _("A run goes with --html FILE. `switchboard board RUN` opens one.")
+        )
     from dsh_switchboard.admin import report
     from dsh_switchboard.core.logs import start_logging
 

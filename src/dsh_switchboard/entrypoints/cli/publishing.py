@@ -16,6 +16,7 @@ from dsh_switchboard.admin.forges.target import Target
 from dsh_switchboard.admin.runs import preview
 from dsh_switchboard.admin.teams import controls
 from dsh_switchboard.core.errors import OutcomeUnknown, SwitchboardError
+from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.cli.shared import as_person, read, say, with_store
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs
@@ -45,14 +46,19 @@ def publish(target: Target, team_id: str, command: str, say: Say) -> bool:
             found = read(lambda tx: report.read(tx, team_id))
             url = publishing.publish(target, found, say)
         if url and found.is_run:
-            with_store(lambda _, store: store.write(runs.note_pull_request, team_id, url))
+            with_store(lambda _settings, store: store.write(runs.note_pull_request, team_id, url))
     except SwitchboardError as error:
         say(error.message)
     except KeyboardInterrupt:
-        say("Publishing was stopped, and may be partly done.")
+        say(_("Publishing was stopped, and may be partly done."))
     else:
         return True
-    say(f"Nothing is lost. To publish the branch, give this command:\n  {command}")
+    say(
+        _(
+            "Nothing is lost. To publish the branch, give this command:\n  {command}",
+            command=command,
+        )
+    )
     return False
 
 
@@ -66,8 +72,8 @@ def end_team(name: str, *, with_pull_request: bool) -> int:
     proposal = access.proposal_for(remotes) if with_pull_request else None
     found = access.check(top, remotes, proposal, start=branch.base, so_far=so_far, will_grow=False)
     say("\n".join(preview.of_access(found.in_words())))
-    if found.unpublished and sys.stdin.isatty() and not typer.confirm("Go on?", err=True):
-        say("Nothing was changed.")
+    if found.unpublished and sys.stdin.isatty() and not typer.confirm(_("Go on?"), err=True):
+        say(_("Nothing was changed."))
         return 1
     has_ended = True
     if team.ended_at is None:

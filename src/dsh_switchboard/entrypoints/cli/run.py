@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsh_switchboard.core import agent_names
-from dsh_switchboard.core.text import trim
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import sentence, trim
+from dsh_switchboard.entrypoints.cli.authority import speaking_to_the_caller
 from dsh_switchboard.entrypoints.cli.shared import as_text, as_texts, print_json
 from dsh_switchboard.services.checks.limits import WINDOW_LIMIT
 
@@ -46,10 +48,10 @@ _MOST_AGENTS = 16
 
 def _limit(usd: str | None, tokens: str | None, *, is_required: bool = True) -> "Limit | None":
     if usd is not None and tokens is not None:
-        raise typer.BadParameter("Give --usd or --tokens, and not both.")
+        raise typer.BadParameter(_("Give --usd or --tokens, and not both."))
     if usd is None and tokens is None:
         if is_required:
-            raise typer.BadParameter("Give a cap, such as --usd 10 or --tokens 2,000,000.")
+            raise typer.BadParameter(_("Give a cap, such as --usd 10 or --tokens 2,000,000."))
         return None
     from dsh_switchboard.admin import caps
     from dsh_switchboard.features.teams.runs import Limit
@@ -59,7 +61,7 @@ def _limit(usd: str | None, tokens: str | None, *, is_required: bool = True) -> 
     else:
         limit = Limit(unit="tokens", amount=caps.limit_of("tokens", tokens or ""))
     if limit.amount == 0:
-        raise typer.BadParameter("With a cap of 0, no agent could start.")
+        raise typer.BadParameter(_("With a cap of 0, no agent could start."))
     return limit
 
 
@@ -68,11 +70,13 @@ def _agent(written: str | None) -> "Agent | None":
         return None
     if agent := agent_names.find(written):
         return agent
-    said = f"{agent_names.unknown(written)}."
+    said = sentence(agent_names.unknown(written))
     if trim(written).isdecimal():
-        said += f" For that many at once, give `switchboard run` --agents {trim(written)}."
+        said += _(
+            " For that many at once, give `switchboard run` --agents {count}.", count=trim(written)
+        )
     elif "," in written:
-        said += " A role's `agent` in switchboard.toml can list several."
+        said += _(" A role's `agent` in switchboard.toml can list several.")
     raise typer.BadParameter(said, param_hint="--agent")
 
 
@@ -80,16 +84,20 @@ def _models(written: list[str]) -> list[str]:
     try:
         return agent_names.listed_models(written)
     except ValueError as error:
-        raise typer.BadParameter(f"{error}.", param_hint="--model") from None
+        raise typer.BadParameter(sentence(str(error)), param_hint="--model") from None
 
 
 def _number_of_agents(written: str) -> int:
     if agent := agent_names.find(written):
-        raise typer.BadParameter(f"That is how many work at once. Did you mean --agent {agent}?")
+        with speaking_to_the_caller():
+            raise typer.BadParameter(
+                _("That is how many work at once. Did you mean --agent {agent}?", agent=agent)
+            )
     with suppress(ValueError):
         if 1 <= int(written) <= _MOST_AGENTS:
             return int(written)
-    raise typer.BadParameter(f"Give a number from 1 to {_MOST_AGENTS}.")
+    with speaking_to_the_caller():
+        raise typer.BadParameter(_("Give a number from 1 to {limit}.", limit=_MOST_AGENTS))
 
 
 def _read_plan(source: str, *, split: bool, parallel: bool) -> "Plan":
@@ -98,7 +106,7 @@ def _read_plan(source: str, *, split: bool, parallel: bool) -> "Plan":
     if source != "-":
         return plans.read(Path(source), split=split, parallel=parallel)
     text = sys.stdin.buffer.read(plans.SIZE_LIMIT + 1)
-    return plans.parse(text, "Standard input", split=split, parallel=parallel)
+    return plans.parse(text, _("Standard input"), split=split, parallel=parallel)
 
 
 def _print_tasks(plan: "Plan") -> None:
@@ -228,13 +236,13 @@ def run(
     The same command goes on with a run that has stopped, and watches one that is running.
     """
     if check and no_check:
-        raise typer.BadParameter("Give --check or --no-check, and not both.")
+        raise typer.BadParameter(_("Give --check or --no-check, and not both."))
     limit = _limit(usd, tokens, is_required=not dry_run)
     chosen_agent, models = _agent(agent), _models(model or [])
     if (plan is None) == (not issue and label is None):
-        raise typer.BadParameter("Give either a plan, or --issue or --label.")
+        raise typer.BadParameter(_("Give either a plan, or --issue or --label."))
     if label is not None and not trim(label):
-        raise typer.BadParameter("Give a label's name.")
+        raise typer.BadParameter(_("Give a label's name."))
     read = None if plan is None else _read_plan(plan, split=split, parallel=parallel)
     if read and dry_run and as_json:
         _print_tasks(read)
@@ -287,7 +295,7 @@ def plan(
     """Have a read-only agent study the repository, and write a plan for you to edit and run."""
     limit, chosen_agent = _limit(usd, tokens), _agent(agent)
     if not goal.strip():
-        raise typer.BadParameter("Give a goal.")
+        raise typer.BadParameter(_("Give a goal."))
     from dsh_switchboard.admin.runs.request import Flags
     from dsh_switchboard.entrypoints.cli import run_flow
 

@@ -32,6 +32,7 @@ from dsh_switchboard.admin.runs.preparing import Preparation
 from dsh_switchboard.admin.runs.request import Flags
 from dsh_switchboard.admin.runs.starting import Start
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.entrypoints.cli import publishing
 from dsh_switchboard.entrypoints.cli.run_view import View
@@ -73,7 +74,7 @@ def _stop_at_signals() -> Iterator[threading.Event]:
     handlers = {number: signal.getsignal(number) for number in numbers}
     for number, handler in handlers.items():
         if not (number.name == "SIGHUP" and handler == signal.SIG_IGN):  # That is `nohup`.
-            signal.signal(number, lambda *_: stop.set())
+            signal.signal(number, lambda *_arguments: stop.set())
     try:
         yield stop
     finally:
@@ -87,13 +88,15 @@ def _agrees(view: View, *, is_input_used: bool = False) -> bool:
         if not (sys.stdin.isatty() or (is_input_used and sys.stderr.isatty())):
             raise OSError
         with open(_TERMINAL if is_input_used else 0, "rb", closefd=is_input_used) as keyboard:
-            typer.echo("\nStart? [y/N] ", nl=False, err=True)
+            typer.echo("\n" + _("Start? [y/N] "), nl=False, err=True)
             answer = keyboard.readline()
     except OSError:
-        raise typer.BadParameter("There is no terminal to ask in. Give --yes to start.") from None
+        raise typer.BadParameter(
+            _("There is no terminal to ask in. Give --yes to start.")
+        ) from None
     if answer.strip().lower() in (b"y", b"yes"):
         return True
-    view.say("Nothing was started.")
+    view.say(_("Nothing was started."))
     return False
 
 
@@ -179,7 +182,7 @@ def _with_target(preparation: Preparation, start: Start) -> tuple[Start, Access 
 
 
 def _no_issues(view: View, manner: Manner, notes: list[str]) -> int:
-    said = "There is no issue to do."
+    said = _("There is no issue to do.")
     view.say(said)
     if not manner.dry_run:
         publishing.summarise(None, [*notes, said], view.say)
@@ -188,8 +191,8 @@ def _no_issues(view: View, manner: Manner, notes: list[str]) -> int:
 
 def _nothing_to_do(view: View, manner: Manner, start: Start) -> int:
     if start.earlier and (changes := preview.changes(start.order, start.earlier)):
-        view.say("\n".join([*changes, "To do the whole plan anew, give --fresh.\n"]))
-    view.say("No task of the plan is left to do.")
+        view.say("\n".join([*changes, _("To do the whole plan anew, give --fresh.") + "\n"]))
+    view.say(_("No task of the plan is left to do."))
     return _conclude(view, manner, start.order, state_with_no_run="done").status
 
 
@@ -204,27 +207,35 @@ def _show(settings: Settings, view: View, start: Start, access: Access | None) -
     where = access.in_words() if access else {}
     view.say(preview.of_run(settings, start, where))
     if earlier := start.replaced:
-        view.say(f"\nThis starts over. The earlier run's branch, {earlier.branch.name}, stays.")
+        view.say(
+            "\n"
+            + _(
+                "This starts over. The earlier run's branch, {name}, stays.",
+                name=earlier.branch.name,
+            )
+        )
         if access and access.target.proposal and earlier.was_done and not earlier.run.pull_request:
-            view.say(f"`switchboard team end {earlier.team.id} --pr` opens its pull request.")
+            view.say(
+                _("`switchboard team end {id} --pr` opens its pull request.", id=earlier.team.id)
+            )
 
 
-def launch(order: Order, view: View, *, waits_for_person: bool) -> bool:
-    """Run an order to its end, with the live view, and return whether the person has stopped it.
+def launch(order: Order, view: View, *, waits_for_person: bool) -> tuple[bool, str | None]:
+    """Run an order to its end, with the live view. The caller holds the run's lock.
 
-    The caller holds the run's lock.
+    Return whether the person has stopped it, and any reason why it stands still, in their language.
     """
     with _stop_at_signals() as stop, view.live():
-        as_person(
+        why = as_person(
             lambda call: launching.Launch(call.hub, order, view, stop, waits_for_person).run()
         )
-    return stop.is_set()
+    return stop.is_set(), why
 
 
 def carry_out(order: Order, view: View, manner: Manner, *, waits_for_person: bool) -> Outcome:
     """Launch a run, report on it, and publish it if that is ordered. The caller holds its lock."""
-    was_stopped = launch(order, view, waits_for_person=waits_for_person)
-    return _conclude(view, manner, order, was_stopped=was_stopped)
+    was_stopped, why = launch(order, view, waits_for_person=waits_for_person)
+    return _conclude(view, manner, order, was_stopped=was_stopped, why=why)
 
 
 def _conclude(
@@ -233,13 +244,14 @@ def _conclude(
     order: Order,
     *,
     was_stopped: bool = False,
+    why: str | None = None,
     state_with_no_run: str = "stopped",
 ) -> Outcome:
     if read(lambda tx: runs.of(tx, order.team)) is None:
         publishing.summarise(None, ["No run was started."], view.say)
         return Outcome(report(view, manner, None, order.name, state_with_no_run))
     found = read(lambda tx: result.read(tx, order.team))
-    view.report(found, was_fresh=manner.fresh)
+    view.report(replace(found, why=why) if why and found.why else found, was_fresh=manner.fresh)
     notes: list[str] = []
 
     def note(text: str) -> None:
@@ -248,12 +260,14 @@ def _conclude(
 
     has_failed_to_publish = False
     if order.target and (was_stopped or found.state == "stopped"):
-        note("Nothing is pushed, since the run was stopped.")
+        note(_("Nothing is pushed, since the run was stopped."))
     elif order.target:
         command = order.command
         if found.state != "done":
             flag = "--pr" if order.target.proposal else "--push"
-            command += "\nThat also goes on with the run. This ends it instead, and spends nothing:"
+            command += "\n" + _(
+                "That also goes on with the run. This ends it instead, and spends nothing:"
+            )
             command += f"\n  switchboard team end {order.team} {flag}"
         has_failed_to_publish = not publishing.publish(order.target, order.team, command, note)
         found = replace(found, pull_request=read(lambda tx: runs.get(tx, order.team)).pull_request)
@@ -270,13 +284,13 @@ def report(
     """Report on a run that another process has carried out, or on there being none."""
     if team_id is None or read(lambda tx: runs.of(tx, team_id)) is None:
         if state_with_no_run == "stopped":
-            view.say("The run has not started.")
+            view.say(_("The run has not started."))
         state, as_object = state_with_no_run, result.object_of_nothing(name, state_with_no_run)
     else:
         found = read(lambda tx: result.read(tx, team_id))
         view.report(found, was_fresh=manner.fresh)
         if found.pull_request:
-            view.say(f"\nIts pull request is {found.pull_request}")
+            view.say("\n" + _("Its pull request is {url}", url=found.pull_request))
         state, as_object = found.state, result.as_object(found)
     if manner.as_json:
         typer.echo(as_json_text(as_object))
@@ -285,37 +299,49 @@ def report(
 
 def _attach(folder: Path, view: View, flags: Flags, manner: Manner) -> int:
     if manner.fresh:
-        raise Refusal("already-running", "This plan is being run. Stop that first, to start over.")
+        raise Refusal(
+            "already-running", _("This plan is being run. Stop that first, to start over.")
+        )
     if manner.detach:
         raise Refusal(
-            "already-running", "This plan is being run already. Leave out --detach to watch."
+            "already-running", _("This plan is being run already. Leave out --detach to watch.")
         )
     view.say(
-        "This plan is being run already, so this only watches. Its options change nothing, and "
-        "Ctrl-C leaves the run running.\n"
+        _(
+            "This plan is being run already, so this only watches. Its options change nothing, and "
+            "Ctrl-C leaves the run running."
+        )
+        + "\n"
     )
     with _stop_at_signals() as stop, view.live():
         team_id = as_person(lambda call: launching.attach(call.hub, folder, view, stop))
     if stop.is_set():
-        view.say("The run goes on.")
+        view.say(_("The run goes on."))
         return 1
     status = report(view, manner, team_id, name="")
     if flags.push:
-        view.say("\nThis command has only watched. Give it again to be sure that all is published.")
+        view.say(
+            "\n"
+            + _("This command has only watched. Give it again to be sure that all is published.")
+        )
     return status
 
 
 def _detach(folder: Path, order: Order, view: View, manner: Manner) -> int:
-    view.say("Starting it in the background…")
+    view.say(_("Starting it in the background…"))
     detached = as_person(lambda call: detaching.start(call.hub, folder, order))
     if detached is None:  # It has come to its end already.
         return report(view, manner, order.team, order.name)
-    view.say(f"{order.name} is running, as process {detached.pid}.")
+    view.say(_("{name} is running, as process {pid}.", name=order.name, pid=detached.pid))
     view.show_board(detached.board_url, board_file(folder))
-    left_out = "--detach and --fresh" if manner.fresh else "--detach"
+    left_out = _("--detach and --fresh") if manner.fresh else "--detach"
     view.say(
-        f"Log: {detached.log}\n"
-        f"The same command, without {left_out}, watches it. `kill {detached.pid}` stops it."
+        _(
+            "Log: {log}\nThe same command, without {flags}, watches it. `kill {pid}` stops it.",
+            log=detached.log,
+            flags=left_out,
+            pid=detached.pid,
+        )
     )
     if manner.as_json:
         running = read(lambda tx: result.read(tx, order.team, is_running=True))
@@ -328,22 +354,29 @@ def plan(goal: str, flags: Flags, *, yes: bool) -> int:
     order = request.order_to_plan(settings, request.checkout_around(Path.cwd()), goal, flags)
     request.require_clients(order)
     request.require_prices(settings, order)
-    view.say(f"A read-only agent studies {order.directory}, and writes a plan.\n")
+    view.say(
+        _("A read-only agent studies {directory}, and writes a plan.", directory=order.directory)
+        + "\n"
+    )
     view.say("\n".join(preview.models_and_cap(settings, order)))
     # The command line has said all but the model, so with no terminal nothing is left to ask.
     if not yes and sys.stdin.isatty() and not _agrees(view):
         return 1
     view.say("")
     with planner.folder_for(settings, order):
-        launch(order, view, waits_for_person=_has_terminal())
-    written = read(lambda tx: planner.outcome(tx, order))
+        _was_stopped, why = launch(order, view, waits_for_person=_has_terminal())
+    written = read(lambda tx: planner.outcome(tx, order, why))
     try:
         path = planner.save(Path.cwd(), written.text)
     except Refusal:
         view.say(written.text)  # It has been paid for, and must not be lost.
         raise
     view.say(
-        f"Wrote {path.name}, for {cost.in_words(written.spent)}. Edit it, and then run it:\n"
-        f"  switchboard run {path.name} --usd 10"
+        _(
+            "Wrote {name}, for {spent}. Edit it, and then run it:\n  switchboard run {name} --usd "
+            "10",
+            name=path.name,
+            spent=cost.in_words(written.spent),
+        )
     )
     return 0

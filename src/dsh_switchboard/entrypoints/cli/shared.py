@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, one_line, printable, well_formed
+from dsh_switchboard.entrypoints.cli.authority import speaking_to_the_caller
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -24,6 +26,9 @@ T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
 Limit = Annotated[int, typer.Option(min=1, max=100_000, help="How many to show.")]
 Row = Mapping[str, Any]
+
+# Only these columns' values are translated. The others may hold what a person or an agent wrote.
+_COLUMNS_OF_OUR_WORDS = ("status", "state", "per")
 
 # This is how often the event loop looks for finished threads, where they cannot wake it.
 _WAKE_SECONDS = 0.002
@@ -87,7 +92,7 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
 
 def read(look: Callable[["Transaction"], T]) -> T:
     """Run `look` in a reading transaction, and return its result."""
-    return with_store(lambda _, store: store.read(look))
+    return with_store(lambda _settings, store: store.read(look))
 
 
 def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
@@ -128,7 +133,8 @@ def decoded(raw: bytes) -> str:
     for encoding in encodings:
         with suppress(UnicodeDecodeError):
             return raw.decode(encoding)
-    raise Refusal("invalid-argument", "The text is not UTF-8.")
+    with speaking_to_the_caller():
+        raise Refusal("invalid-argument", _("The text is not UTF-8."))
 
 
 def table_of(rows: Sequence[Row], columns: Sequence[str], title: str | None = None) -> "Table":
@@ -138,11 +144,15 @@ def table_of(rows: Sequence[Row], columns: Sequence[str], title: str | None = No
 
     table = Table(box=None, title=title, title_justify="left", title_style="bold", pad_edge=False)
     for column in columns:
-        table.add_column(column, header_style="dim", overflow="fold", no_wrap=column == "id")
+        table.add_column(_(column), header_style="dim", overflow="fold", no_wrap=column == "id")
     for row in rows:
-        cells = ("" if row.get(column) is None else str(row[column]) for column in columns)
-        table.add_row(*(Text(one_line(cell, 2000)) for cell in cells))
+        table.add_row(*(Text(one_line(_cell(row, column), 2000)) for column in columns))
     return table
+
+
+def _cell(row: Row, column: str) -> str:
+    text = "" if row.get(column) is None else str(row[column])
+    return _(text) if text and column in _COLUMNS_OF_OUR_WORDS else text
 
 
 def as_json_text(value: object) -> str:
@@ -177,7 +187,10 @@ def print_listing(
         typer.echo(empty)
     if len(rows) > len(shown):
         # On standard error, so that --json still prints one array and nothing else.
-        typer.echo(f"Only {limit:,} are shown, and there are more. Raise --limit.", err=True)
+        typer.echo(
+            _("Only {limit} are shown, and there are more. Raise --limit.", limit=f"{limit:,}"),
+            err=True,
+        )
 
 
 @contextmanager

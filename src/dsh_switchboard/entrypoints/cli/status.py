@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import sentence
 from dsh_switchboard.entrypoints.cli import authority
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -44,7 +46,7 @@ def status(
     from dsh_switchboard.admin import overview
 
     if watch and as_json:
-        raise typer.BadParameter("--json prints once, so it cannot be used with --watch.")
+        raise typer.BadParameter(_("--json prints once, so it cannot be used with --watch."))
     if watch:
         with suppress(KeyboardInterrupt):
             as_person(_watch)
@@ -61,7 +63,7 @@ def _rendered(view: "Overview") -> "RenderableType":
 
     from dsh_switchboard.admin import overview
 
-    parts: list[RenderableType] = [Text(overview.headline(view) + ".")]
+    parts: list[RenderableType] = [Text(sentence(overview.headline(view)))]
     # An agent may read the status, and must not be told to run the person's commands.
     for_person = authority.current_agent() is None
     for table in overview.tables(view, with_commands=for_person):
@@ -72,9 +74,11 @@ def _rendered(view: "Overview") -> "RenderableType":
         if table.left_out:
             parts.append(Text(table.left_out, style="dim"))
     if view.approvals and for_person:
-        parts.append(Text("\nAnswer with `switchboard approve ID` or `switchboard deny ID`."))
+        parts.append(
+            Text("\n" + _("Answer with `switchboard approve ID` or `switchboard deny ID`."))
+        )
     if not view.session_count:
-        parts.append(Text("Start dsh with `switchboard web`, or try `switchboard demo`."))
+        parts.append(Text(_("Start dsh with `switchboard web`, or try `switchboard demo`.")))
     return Group(*parts)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, fold, one_line
 from dsh_switchboard.entrypoints.cli.authority import is_agents_command
 from dsh_switchboard.entrypoints.cli.shared import (
@@ -38,10 +39,14 @@ _LINE_CHARACTERS = 200
 
 def _result(result: Row) -> str:
     """Return the result of one check as text, with the check's output indented below."""
-    verdict = "passed" if result["verified"] else "failed"
-    if "merged" in result:  # The check ran on the change as merged with the team's branch.
-        verdict += " once merged"
-    return f"{verdict}: {result['evidence']}\n{indent(result.get('output', ''), '  ')}".rstrip()
+    # The catalogue's "passed" is a member passing on a task, so the verdict has texts of its own.
+    merged = _(" once merged") if "merged" in result else ""  # It ran on the team's branch.
+    about = {"merged": merged, "evidence": result["evidence"]}
+    if result["verified"]:
+        verdict = _("passed{merged}: {evidence}", **about)
+    else:
+        verdict = _("failed{merged}: {evidence}", **about)
+    return f"{verdict}\n{indent(result.get('output', ''), '  ')}".rstrip()
 
 
 def _heading_of(line: Row) -> str:
@@ -55,27 +60,55 @@ def _heading_of(line: Row) -> str:
 def _say_what_is_not_here(seen: Row) -> None:
     for agent in seen["agents"]:
         if agent["linesDropped"]:
-            say(f"The first {agent['linesDropped']:,} lines of {agent['name']} are no longer kept.")
+            say(
+                _(
+                    "The first {count} lines of {name} are no longer kept.",
+                    count=f"{agent['linesDropped']:,}",
+                    name=agent["name"],
+                )
+            )
     for machine in seen["otherMachines"]:
-        say(f"What its agents on {machine} said and did can be read only on that machine.")
+        say(
+            _(
+                "What its agents on {machine} said and did can be read only on that machine.",
+                machine=machine,
+            )
+        )
 
 
 def _say_last_lines(found: Row) -> None:
     if found["transcript"]:
-        say("\nWhat its agents said and did:")
+        say("\n" + _("What its agents said and did:"))
         for line in found["transcript"]:
             say(f"  {_heading_of(line)} {one_line(line['text'], _LINE_CHARACTERS)}")
         total = len(found["transcript"]) + found["linesLeftOut"]
         command = f"switchboard task log {found['teamId']} {found['id']}"
-        say(f"  Read {f'all {total:,} lines' if total > 1 else 'it whole'} with: {command}")
+        say(
+            "  "
+            + _(
+                "Read {lines} with: {command}",
+                lines=_("all {total} lines", total=f"{total:,}") if total > 1 else _("it whole"),
+                command=command,
+            )
+        )
     if found["agents"]:
-        say("\nConversations:")
+        say("\n" + _("Conversations:"))
     # A member that has moved to a new captain has two sessions, and one conversation.
     for agent in {it["openCommand"] or it["id"]: it for it in found["agents"]}.values():
         if agent["openCommand"]:
-            say(f"  {agent['name']}, to open once it is done: {agent['openCommand']}")
+            say(
+                "  "
+                + _(
+                    "{name}, to open once it is done: {command}",
+                    name=agent["name"],
+                    command=agent["openCommand"],
+                )
+            )
         else:
-            say(f"  {agent['name']}, to read: {agent['logCommand']}")
+            say(
+                "  "
+                + _("{name}, to read: {command}", name=agent["name"], command=agent["logCommand"])
+            )
     _say_what_is_not_here(found)
 
 
@@ -98,29 +131,41 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
     say(f"{found['id']} {found['title']}")
     who = found["assignee"]
     if not who and found["status"] == "pending":
-        who = "anyone"
-    for_whom = f", for {who}" if who else ""
-    say(f"It is {found['status']}{for_whom}{why}.")
+        who = _("anyone")
+    for_whom = _(", for {who}", who=who) if who else ""
+    say(_("It is {status}{for_whom}{why}.", status=_(found["status"]), for_whom=for_whom, why=why))
     is_failed = found["status"] == "failed"
     sections = {
-        "Changed tests": found["aboutChangedTests"],
-        "Depends on": ", ".join(found["dependencies"]),
-        "Description": found["description"],
-        "Checks": "\n".join(map(compact_json, found["checks"])),
-        "Reviewer": found.get("reviewer"),
-        "On the branch": "\n".join(f"{each} on {found['branch']}" for each in found["commits"]),
-        "Results of its checks": "\n".join(map(_result, found["results"])),
-        "Evidence": found["evidence"],
-        "Failure" if is_failed else "Output": found["output"],
+        _("Changed tests"): found["aboutChangedTests"],
+        _("Depends on"): ", ".join(found["dependencies"]),
+        _("Description"): found["description"],
+        _("Checks"): "\n".join(map(compact_json, found["checks"])),
+        _("Reviewer"): found.get("reviewer"),
+        _("On the branch"): "\n".join(
+            _("{commit} on {branch}", commit=each, branch=found["branch"])
+            for each in found["commits"]
+        ),
+        _("Results of its checks"): "\n".join(map(_result, found["results"])),
+        _("Evidence"): found["evidence"],
+        _("Failure") if is_failed else _("Output"): found["output"],
     }
     for heading, text in sections.items():
         if text:
             say(f"\n{heading}:\n{indent(text, '  ')}")
-    say("\nHistory:")
+    say("\n" + _("History:"))
     for entry in found["history"]:
         names_a_holder = entry["event"] in ("claimed", "retried", "replanned") and entry["assignee"]
-        holder = f", for {entry['assignee']}" if names_a_holder else ""
-        say(f"  {entry['at']}  {entry['event']} by {entry['by']}{holder}")
+        holder = _(", for {who}", who=entry["assignee"]) if names_a_holder else ""
+        say(
+            "  "
+            + _(
+                "{at}  {event} by {by}{holder}",
+                at=entry["at"],
+                event=_(entry["event"]),
+                by=entry["by"],
+                holder=holder,
+            )
+        )
         # The task's output has been printed above, and is not repeated.
         if entry["text"] and entry["text"] != found["output"]:
             say(indent(entry["text"], "    "))
@@ -149,8 +194,12 @@ def log(
             each for each in seen["agents"] if fold(agent) in (fold(each["name"]), each["id"])
         ]
         if not chosen:
-            names = ", ".join(dict.fromkeys(each["name"] for each in seen["agents"])) or "none"
-            message = f"{one_line(agent, 80)} has no lines on that task. Its agents: {names}."
+            names = ", ".join(dict.fromkeys(each["name"] for each in seen["agents"])) or _("none")
+            message = _(
+                "{agent} has no lines on that task. Its agents: {names}.",
+                agent=one_line(agent, 80),
+                names=names,
+            )
             raise Refusal("unknown-member", message)
         lines = [line for line in lines if any(line["session"] == each["id"] for each in chosen)]
     if as_json:
@@ -160,7 +209,7 @@ def log(
     for line in lines:
         say(f"{_heading_of(line)}\n{indent(line['text'], '  ')}")
     if not lines and not seen["otherMachines"]:
-        say("No agent that Switchboard started has said anything about that task.")
+        say(_("No agent that Switchboard started has said anything about that task."))
 
 
 @task.command()

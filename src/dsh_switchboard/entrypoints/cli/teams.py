@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, dollars
+from dsh_switchboard.entrypoints.cli.authority import speaking_to_the_caller
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Limit,
@@ -32,14 +34,18 @@ _MOST_DIGITS = 15
 
 def _in_words(row: Row) -> Row:
     """Return a team's row with its captain, tasks and tokens as text for a table."""
-    tasks = ", ".join(f"{count:,} {status}" for status, count in sorted(row["counts"].items()))
+    tasks = ", ".join(f"{count:,} {_(status)}" for status, count in sorted(row["counts"].items()))
     tokens = f"{row['tokens']['spent']:,}"
     if limit := row["tokens"]["budget"]:
-        tokens += f" of {limit:,}"
+        tokens += _(" of {limit}", limit=f"{limit:,}")
     if limit := row["tokens"].get("budgetUsd"):
         spent = row["tokens"]["spentUsd"]
-        tokens += f", {dollars(spent * NANOS_PER_DOLLAR)} of {dollars(limit * NANOS_PER_DOLLAR)}"
-    return {**row, "captain": row["captainName"] or "(a run)", "tasks": tasks, "tokens": tokens}
+        tokens += _(
+            ", {spent} of {limit}",
+            spent=dollars(spent * NANOS_PER_DOLLAR),
+            limit=dollars(limit * NANOS_PER_DOLLAR),
+        )
+    return {**row, "captain": row["captainName"] or _("(a run)"), "tasks": tasks, "tokens": tokens}
 
 
 @team.command("list")
@@ -54,7 +60,7 @@ def list_teams(
     rows = read(lambda tx: reading.listed(tx, limit + 1, ended_too=ended_too))
     columns = ("id", "name", "state", "project", "captain", "tasks", "tokens")
     listed = rows if as_json else list(map(_in_words, rows))
-    print_listing(listed, columns, as_json, "No teams.", limit)
+    print_listing(listed, columns, as_json, _("No teams."), limit)
     if as_json:
         return
     for row in rows[:limit]:
@@ -73,22 +79,40 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
         print_json([found])
         return
     words = _in_words(found)
-    leader = f"Led by {words['captain']}" if found["captain"] else "It is a run, with no captain"
-    say(f"Team {found['name']} ({found['id']}), {found['state']}. {leader}.")
+    leader = (
+        _("Led by {captain}", captain=words["captain"])
+        if found["captain"]
+        else _("It is a run, with no captain")
+    )
+    say(
+        _(
+            "Team {name} ({id}), {state}. {leader}.",
+            name=found["name"],
+            id=found["id"],
+            state=_(found["state"]),
+            leader=leader,
+        )
+    )
     about = {
-        "Goal": found["goal"],
-        "Branch": found["branch"],
-        "Setup": found["setup"],
-        "Copies left": found["trouble"],
+        _("Goal"): found["goal"],
+        _("Branch"): found["branch"],
+        _("Setup"): found["setup"],
+        _("Copies left"): found["trouble"],
     }
     if found["notice"]:
         say(found["notice"])
     for label, value in about.items():
         if value:
-            say(f"{label}: {value}")
+            say(_("{label}: {value}", label=label, value=value))
     for check in found["checks"]:
-        say(f"Check: {as_typed(check)}")
-    say(f"Tasks: {words['tasks'] or 'none'}. Tokens: {words['tokens']}.")
+        say(_("Check: {check}", check=as_typed(check)))
+    say(
+        _(
+            "Tasks: {tasks}. Tokens: {tokens}.",
+            tasks=words["tasks"] or _("none"),
+            tokens=words["tokens"],
+        )
+    )
     # A member's tokens come by model, and the table shows their sum.
     members = [each | {"tokens": f"{sum(each['tokens'].values()):,}"} for each in found["members"]]
     if members:
@@ -100,7 +124,7 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
             columns.remove("commit")
         show("", table_of(rows, columns))
     if more := sum(found["counts"].values()) - len(found["tasks"]):
-        say(f"And {more:,} more. `switchboard task show` shows any one.")
+        say(_("And {count} more. `switchboard task show` shows any one.", count=f"{more:,}"))
 
 
 @team.command()
@@ -147,7 +171,10 @@ def _tokens(text: str) -> int:
     """Parse a number of tokens. Commas are allowed, since that is how we print one."""
     digits = text.strip().replace(",", "").replace("_", "")
     if not (digits.isdecimal() and len(digits) <= _MOST_DIGITS and int(digits) > 0):
-        raise typer.BadParameter("It is a whole number of tokens, such as 2000000 or 2,000,000.")
+        with speaking_to_the_caller():
+            raise typer.BadParameter(
+                _("It is a whole number of tokens, such as 2000000 or 2,000,000.")
+            )
     return int(digits)
 
 
@@ -170,7 +197,7 @@ def budget(
     elif usd and tokens is None:
         say(as_person(lambda call: controls.set_budget(call, name, limit_of("usd", usd), "usd")))
     else:
-        raise typer.BadParameter("Give either TOKENS or --usd.")
+        raise typer.BadParameter(_("Give either TOKENS or --usd."))
 
 
 @team.command()
@@ -192,8 +219,8 @@ def correct(
     from dsh_switchboard.admin.teams import corrections
 
     if check and no_check:
-        raise typer.BadParameter("Give either --check or --no-check.")
+        raise typer.BadParameter(_("Give either --check or --no-check."))
     checks = [] if no_check else check
     if checks is None and (task is not None or setup is None):
-        raise typer.BadParameter("Give --check or --no-check, or --setup without --task.")
+        raise typer.BadParameter(_("Give --check or --no-check, or --setup without --task."))
     say(as_person(lambda call: corrections.correct(call, name, checks, task, setup)))

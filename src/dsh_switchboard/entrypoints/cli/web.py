@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.cli.shared import as_person
 
 commands = typer.Typer()
@@ -47,4 +48,4 @@ def _check_store() -> None:
         if error.reason != "store-unavailable":
             raise
         # A database server may come back, and the sidecar keeps trying.
-        typer.echo(f"switchboard: warning: {error.message}", err=True)
+        typer.echo(_("switchboard: warning: {warning}", warning=error.message), err=True)

@@ -20,11 +20,12 @@ _COMMANDS = {
     "team_delete": "team end",
     "dev_injected_list": "plugins list",
 }
-# A tool's name in quotes is something that the person typed, and is left alone.
+# A tool's name in quotes is something that the person typed, and is left alone. A
+# translation must keep the spaces around a tool's name.
 _TOOL = re.compile(rf"(?<= )({'|'.join(_COMMANDS)})\b(?!')")
 
 
 def for_the_terminal(message: str) -> str:
     """Replace tools with commands, and advice to "use force" with the flag `--force`."""
     named = _TOOL.sub(lambda found: f"`switchboard {_COMMANDS[found[1]]}`", message)
-    return re.sub(r"\b(use|with) force\b", r"\1 --force", named)
+    return re.sub(r"(\buse|\bwith|使用) force\b", r"\1 --force", named)

@@ -62,7 +62,7 @@ def conflict(tx: Transaction, key: DomainKey, advice: str, **details: object) ->
         "since": iso(domain.since),
         "note": domain.note,
     }
-    message = f"{domain.owner} owns {key}. {advice}"
+    message = _("{owner} owns {key}. {advice}", owner=domain.owner, key=key, advice=advice)
     return Refusal("conflict", message, conflict=True, declared_owner=owner, **details)
 
 
@@ -89,11 +89,11 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
     def claim(tx: Transaction, plan: paths.Plan | None) -> Claimed:
         previous = ownership.owner_of(tx, key)
         if previous not in (None, owner.id, ousted):
-            raise conflict(tx, key, "Ask it to release the domain, or use force.", claimed=False)
+            raise conflict(tx, key, _("Ask it to release the domain, or use force."), claimed=False)
         notice = handover.give(tx, key, owner.id, call.session_id, args.note)
         if plan:
             warnings.extend(paths.apply(tx, plan, call.session_id))
-        project, _, name = key.partition(":")
+        project, _colon, name = key.partition(":")
         values = {"project": project, "domain": name, "previous_owner": previous}
         receipt = Claimed.model_validate(values | _shared_fields(tx, key, owner.id, args.note))
         domain = ownership.find(tx, key)

@@ -8,6 +8,7 @@ the two last agreed on. The side that has changed wins. If both have, the store 
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.files import write_json
 from dsh_switchboard.core.foreign_json import read_json, storable
 from dsh_switchboard.core.ids import SWITCHBOARD, DomainKey, SessionId
+from dsh_switchboard.core.language import _, in_english
 from dsh_switchboard.features.domains import handover
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.domains import ownership
@@ -56,7 +58,7 @@ class _Sides:
         except (OSError, ValueError) as error:
             raise self._unreadable(str(error)) from None
         if not isinstance(self.document, dict) or not isinstance(self.document.get("owners"), dict):
-            raise self._unreadable("it has no table of owners")
+            raise self._unreadable(_("it has no table of owners"))
         self.theirs = dict(self._entry(*item) for item in self.document["owners"].items())
 
     def _entry(self, spelling: str, record: Any) -> tuple[DomainKey, _Entry]:
@@ -67,10 +69,15 @@ class _Sides:
                 with suppress(SwitchboardError):
                     return ownership.key_for(spelling, None), entry
         # The whole file is refused, since skipping the entry would count as releasing the domain.
-        raise self._unreadable(f"{spelling!r} needs a project:name key and a sessionId")
+        raise self._unreadable(
+            _("{key} needs a project:name key and a sessionId", key=repr(spelling))
+        )
 
     def _unreadable(self, why: str) -> Refusal:
-        return Refusal("domains-file-unreadable", f"{self.path} was left as it is: {why}.")
+        return Refusal(
+            "domains-file-unreadable",
+            _("{path} was left as it is: {why}.", path=self.path, why=why),
+        )
 
     def owners(self, key: DomainKey) -> tuple[SessionId | None, SessionId | None, SessionId | None]:
         """Return a domain's owner in the store, in the file, and as the two last agreed."""
@@ -83,6 +90,12 @@ class _Sides:
         """The keys of the domains whose three owners are not all the same."""
         keys = {*self.ours, *self.theirs, *self.agreed}
         return sorted(key for key in keys if len(set(self.owners(key))) > 1)
+
+
+def _describe_conflict(key: DomainKey, ours: SessionId | None, theirs: SessionId | None) -> str:
+    return _(
+        "{key} changed on both sides: kept {ours}, not {theirs}.", key=key, ours=ours, theirs=theirs
+    )
 
 
 def _settle(tx: Transaction, path: Path, file_id: str) -> list[str]:
@@ -105,8 +118,9 @@ def _settle(tx: Transaction, path: Path, file_id: str) -> list[str]:
             ours = theirs
         elif ours != theirs:
             if theirs != agreed and not sides.missing:
-                conflicts.append(f"{key} changed on both sides: kept {ours}, not {theirs}.")
-                audit.record(tx, SWITCHBOARD, "conflict in file", f"{path}: {conflicts[-1]}")
+                conflict = partial(_describe_conflict, key, ours, theirs)
+                conflicts.append(conflict())
+                audit.record(tx, SWITCHBOARD, "conflict in file", f"{path}: {in_english(conflict)}")
             _write_entry(sides, key)
             rewrite = True
         # Record the owner that the two sides now agree on.

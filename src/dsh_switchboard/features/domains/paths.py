@@ -76,10 +76,13 @@ def _folded(texts: Iterable[str] | None, ignores_case: bool) -> list[str]:
 
 
 def _overlap(other: Domain, path: str) -> Refusal:
-    message = (
-        f"These paths overlap those of the domain {other.key}, {compact_json(other.paths)}, "
-        f"as in {path}. Leave that out with a ! pattern, or ask its owner to. A pattern that does "
-        "not start with / may match in every folder."
+    message = _(
+        "These paths overlap those of the domain {domain}, {paths}, as in {path}. Leave that out "
+        "with a ! pattern, or ask its owner to. A pattern that does not start with / may match in "
+        "every folder.",
+        domain=other.key,
+        paths=compact_json(other.paths),
+        path=path,
     )
     return Refusal("conflict", message, conflict=True, overlaps=other.key)
 
@@ -131,12 +134,15 @@ async def plan(call: Call, key: DomainKey, paths: list[str] | None) -> Plan | No
     if own and paths == own.paths:
         return None
     if paths and not any(patterns.examples(paths)):
-        raise Refusal("invalid-argument", "paths: these patterns own no file.")
+        raise Refusal("invalid-argument", _("paths: these patterns own no file."))
     others = await call.store.read(_others, key)
     roots = await call.store.read(edit_rules.roots_of, call.settings, key.partition(":")[0])
     absolute = [each for each in paths for root in roots if each.startswith(f"{root}/")]
     if absolute:
-        raise Refusal("invalid-argument", f"paths: write {absolute[0]} from the repository's root.")
+        raise Refusal(
+            "invalid-argument",
+            _("paths: write {path} from the repository's root.", path=absolute[0]),
+        )
     return await to_thread.run_sync(_compare, key, own, paths, others, roots)
 
 
@@ -144,10 +150,13 @@ def lacks_consent(plan: Plan, wider: Domain) -> Refusal:
     """Return the refusal for paths inside another's domain, which says how to get consent."""
     # These are the wider domain's patterns with ours excluded, such as `["src/", "!src/api/"]`.
     left_out = [*(wider.paths or ()), *(f"!{it}" for it in plan.paths if not it.startswith("!"))]
-    message = (
-        f"These paths lie inside the domain {wider.key}. Ask its owner, {wider.owner}, to give "
-        f"them up by claiming it again with paths {compact_json(left_out)}. Or use claim_domain "
-        "with force, which asks the person."
+    message = _(
+        "These paths lie inside the domain {domain}. Ask its owner, {owner}, to give them up by "
+        "claiming it again with paths {paths}. Or use claim_domain with force, which asks the "
+        "person.",
+        domain=wider.key,
+        owner=wider.owner,
+        paths=compact_json(left_out),
     )
     return Refusal("conflict", message, conflict=True, overlaps=wider.key)
 
@@ -161,7 +170,7 @@ def require_current(tx: Transaction, plan: Plan) -> None:
     for other in _others(tx, plan.key):
         if other in plan.compared_with:
             continue
-        both, _ = _intersect(ours, _folded(other.paths, plan.ignores_case), owned=[])
+        both, _is_inside = _intersect(ours, _folded(other.paths, plan.ignores_case), owned=[])
         if both:
             raise _overlap(other, both[0])
 
@@ -175,5 +184,5 @@ def apply(tx: Transaction, plan: Plan, by: SessionId) -> list[str]:
         return []
     names = some_of(plan.unmatched, 10)
     has_brackets = "[" in names or "{" in names
-    syntax = " Write a bracket as \\[. Braces are not expanded." if has_brackets else ""
-    return [f"No file matches {names} yet.{syntax}"]
+    syntax = _(" Write a bracket as \\[. Braces are not expanded.") if has_brackets else ""
+    return [_("No file matches {names} yet.{syntax}", names=names, syntax=syntax)]

@@ -84,7 +84,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
 
     def change(tx: Transaction) -> tuple[bool, dict[Lane, list[ApplicablePause]]]:
         """Apply the change. Return whether there was one, and the mail that a resume affects."""
-        _, before, after = look(tx)
+        _key, before, after = look(tx)
         if before == after:
             return False, {}
         if after:
@@ -121,17 +121,17 @@ def scope_of(args: SetState, allowed: Sequence[Scope] = SCOPES) -> Scope:
     for scope in allowed:
         if scope == fold(args.scope):
             return scope
-    raise Refusal("invalid-scope", f"scope must be one of {', '.join(allowed)}.")
+    raise Refusal("invalid-scope", _("scope must be one of {allowed}.", allowed=", ".join(allowed)))
 
 
 def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
     """Return the key of the domain, session, team or project that the arguments name."""
     if scope == "global":
         if args.domain not in (None, GLOBAL_KEY):
-            raise Refusal("invalid-argument", "The global scope takes no domain.")
+            raise Refusal("invalid-argument", _("The global scope takes no domain."))
         return GLOBAL_KEY
     if args.domain is None:
-        raise Refusal("invalid-argument", f"domain must name the {scope}.")
+        raise Refusal("invalid-argument", _("domain must name the {scope}.", scope=_(scope)))
     if scope == "team":
         return args.domain
     if scope == "project":

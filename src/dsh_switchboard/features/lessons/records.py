@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.lessons import index
 from dsh_switchboard.features.lessons.files import File, Place
@@ -115,7 +116,9 @@ def get(tx: Transaction, lesson_id: str) -> Lesson:
     lesson = find(tx, lesson_id)
     if lesson is None:
         # Only a well-formed id is repeated: anything else may be a pasted secret.
-        raise Refusal("not-found", f"There is no lesson {canonical(lesson_id) or 'by that id'}.")
+        raise Refusal(
+            "not-found", _("There is no lesson {id}.", id=canonical(lesson_id) or _("by that id"))
+        )
     return lesson
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import members, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
@@ -75,7 +76,9 @@ def _give_up_place(tx: Transaction, team: Team, actor: Actor, member: Member) ->
     This leaves caps alone, since a member that becomes the captain also comes through here.
     """
     if member.is_captain:
-        message = "The captain cannot be removed. Another session can take over, or the team end."
+        message = _(
+            "The captain cannot be removed. Another session can take over, or the team end."
+        )
         raise Refusal("invalid-argument", message)
     snapshot = Snapshot(tx, team)
     # A task that is being merged needs nothing more from its holder, so it goes on.
@@ -128,31 +131,42 @@ def _stop_removed(
 def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
     """Refuse unless a session could be the team's captain."""
     if runs.of(tx, team.id):
-        raise Refusal("restricted", "A run has no captain, and cannot be given one.")
+        raise Refusal("restricted", _("A run has no captain, and cannot be given one."))
     if session.role == "subagent":
-        raise Refusal("restricted", "Only a top-level session or a peer can lead a team.")
+        raise Refusal("restricted", _("Only a top-level session or a peer can lead a team."))
     if session.archived or session.gone:
-        raise Refusal("session-archived", f"{session.name} is archived or gone. Restore it first.")
+        raise Refusal(
+            "session-archived",
+            _("{name} is archived or gone. Restore it first.", name=session.name),
+        )
     membership = members.of_session(tx, session.id)
     if membership and membership.team != team.id:
         label = teams.get(tx, membership.team).label
-        raise Refusal("already-in-team", f"{session.id} is already in the team {label}.")
+        raise Refusal(
+            "already-in-team", _("{id} is already in the team {label}.", id=session.id, label=label)
+        )
     if membership and membership.has_driver:
-        raise Refusal("restricted", "A member that was started for the team cannot lead it.")
+        raise Refusal("restricted", _("A member that was started for the team cannot lead it."))
     snapshot = Snapshot(tx, team)
     if snapshot.branch and snapshot.branch.machine != session.machine:
-        message = f"The team's copies are on {snapshot.branch.machine}, so it must be led there."
+        message = _(
+            "The team's copies are on {machine}, so it must be led there.",
+            machine=snapshot.branch.machine,
+        )
         raise Refusal("other-workspace", message)
     for member in snapshot.workers:
         if member.parent is None:
             continue  # A top-level member runs without the captain, so any captain suits it.
         if session.role == "peer":
-            message = "The team's members are dsh subagents, so only a dsh session can lead it."
+            message = _("The team's members are dsh subagents, so only a dsh session can lead it.")
             raise Refusal("restricted", message)
         # The member will become this session's subagent, whose sandbox is its parent's workspace.
         parent = snapshot.root_of(member)
         if parent and parent.cwd and parent.cwd != session.cwd:
-            message = f"The members work in {parent.cwd}, so the captain must be a session there."
+            message = _(
+                "The members work in {directory}, so the captain must be a session there.",
+                directory=parent.cwd,
+            )
             raise Refusal("other-workspace", message)
 
 

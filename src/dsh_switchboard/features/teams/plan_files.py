@@ -10,6 +10,7 @@ from pathlib import Path
 from dsh_switchboard.core.arguments import BODY_LIMIT_BYTES
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.plans import Plan
@@ -44,7 +45,9 @@ def write(branch: Branch, plan: Plan) -> None:
         try:
             shutil.copyfile(sibling, folder_of(branch) / sibling.name)
         except OSError as error:
-            message = f"{sibling} cannot be copied for the agents: {error.strerror}."
+            message = _(
+                "{path} cannot be copied for the agents: {why}.", path=sibling, why=error.strerror
+            )
             raise Refusal("write-failed", message) from error
 
 

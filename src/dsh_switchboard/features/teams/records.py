@@ -11,6 +11,7 @@ from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.clock import MINUTE_MS, iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId, new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.text import fold, one_line, shorten
@@ -192,17 +193,21 @@ def named(tx: Transaction, name: str) -> Team:
     if matches:
         raise _ambiguous(tx, name, [get(tx, row.id) for row in matches[-_NAMES_SHOWN:]])
     live = ", ".join([row.label for row in rows if row.ended_at is None][-_NAMES_SHOWN:])
-    message = f"There is no team {shorten(name, 80)!r}. Live teams: {live or 'none'}."
+    message = _(
+        "There is no team {name}. Live teams: {live}.",
+        name=repr(shorten(name, 80)),
+        live=live or _("none"),
+    )
     raise Refusal("not-found", message)
 
 
 def _ambiguous(tx: Transaction, name: str, candidates: list[Team]) -> Refusal:
     captains = roster.by_ids(tx, (each.captain for each in candidates if each.captain))
-    lines = [f"Several teams are called {name!r}. Give the id:"]
+    lines = [_("Several teams are called {name}. Give the id:", name=repr(name))]
     for team in candidates:
-        line = f"{team.id}, formed {iso(team.created_at)}"
+        line = _("{id}, formed {time}", id=team.id, time=iso(team.created_at))
         if team.captain in captains:
-            line += f" and led by {one_line(captains[team.captain].name, 60)}"
+            line += _(" and led by {name}", name=one_line(captains[team.captain].name, 60))
         lines.append(line)
     return Refusal("ambiguous", "\n".join(lines), candidates=[each.id for each in candidates])
 
@@ -210,7 +215,7 @@ def _ambiguous(tx: Transaction, name: str, candidates: list[Team]) -> Refusal:
 def live_named(tx: Transaction, name: str) -> Team:
     team = named(tx, name)
     if team.ended_at:
-        raise Refusal("no-team", f"The team {team.label} has ended.")
+        raise Refusal("no-team", _("The team {team} has ended.", team=team.label))
     return team
 
 

@@ -7,16 +7,19 @@ that stand in for its captain are in `run_rules`.
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from sqlalchemy import bindparam, select
 
+from dsh_switchboard.core.language import _, in_english
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.host.agents import Rights, Sandbox
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.host.wire import Data
+from dsh_switchboard.services.money import caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables import teams as tables
 from dsh_switchboard.store.tables.teams import run_tasks, runs
@@ -231,6 +234,18 @@ def _save(tx: Transaction, team_id: str, **values: object) -> None:
 
 def set_rules(tx: Transaction, team_id: str, rules: Rules) -> None:
     _save(tx, team_id, rules=rules.model_dump())
+
+
+def problem_in_words(tx: Transaction, run: Run) -> str | None:
+    """Return why a run has stopped. That is stored in English, but a cap can be worded anew."""
+    for cap in caps.everything(tx) if run.ending == "capped" else []:
+        if in_english(partial(_cap_is_reached, cap)) == run.problem:
+            return _cap_is_reached(cap)
+    return run.problem
+
+
+def _cap_is_reached(cap: caps.Cap) -> str:
+    return _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
 
 
 def note_problem(tx: Transaction, team_id: str, problem: str) -> None:

@@ -5,12 +5,15 @@ import re
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from dsh_switchboard.core import leftovers
 from dsh_switchboard.core.agents import TITLES, Client
+from dsh_switchboard.core.language import _
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents.clients import claude_code, codex, programs
 from dsh_switchboard.services.agents.clients.process import Exited
@@ -39,12 +42,20 @@ def _require_recent(client: Client, program: Path, directory: Path) -> None:
     )
     version = _version_in(done.stdout.decode(errors="replace"))
     if not version:
-        raise Exited(done.stderr.decode(errors="replace").strip()[-600:] or "It names no version.")
+        raise Exited(
+            done.stderr.decode(errors="replace").strip()[-600:] or _("It names no version.")
+        )
     if version < _version_in(OLDEST[client]):
         raise programs.unusable(
-            f"{TITLES[client]} {'.'.join(map(str, version))} is too old: {OLDEST[client]} or later "
-            f"is needed. Run `{programs.COMMANDS[client]} update`, or "
-            f"`npm install -g {programs.PACKAGES[client]}@latest`."
+            _(
+                "{title} {version} is too old: {oldest} or later is needed. Run `{program} "
+                "update`, or `npm install -g {package}@latest`.",
+                title=TITLES[client],
+                version=".".join(map(str, version)),
+                oldest=OLDEST[client],
+                program=programs.COMMANDS[client],
+                package=programs.PACKAGES[client],
+            )
         )
 
 
@@ -66,10 +77,17 @@ def route(client: Client, model: str | None) -> Route:
         with tempfile.TemporaryDirectory() as empty, ThreadPoolExecutor(1) as thread:
             _require_recent(client, program, Path(empty))
             # The caller may be inside an event loop, so this one gets a thread of its own.
-            found = thread.submit(anyio.run, _find_model, client, program, model, Path(empty))
+            # The copy of the context carries the language there.
+            find = partial(anyio.run, _find_model, client, program, model, Path(empty))
+            found = thread.submit(copy_context().run, find)
             return Route(provider=client, model=found.result())
     except (Exited, OSError, subprocess.TimeoutExpired) as error:
-        why = str(error) or "It does not answer."
+        why = str(error) or _("It does not answer.")
         raise programs.unusable(
-            f"{TITLES[client]} does not start: {why}\nRun `{program}` yourself to see why."
+            _(
+                "{title} does not start: {why}\nRun `{program}` yourself to see why.",
+                title=TITLES[client],
+                why=why,
+                program=program,
+            )
         ) from None

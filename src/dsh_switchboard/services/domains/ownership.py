@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import DomainKey, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, printable, shorten
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import domains
@@ -50,12 +51,17 @@ def key_for(text: str, project: str | None) -> DomainKey:
     key = normal(text)
     if ":" not in key:
         if not project:
-            raise Refusal("invalid-domain", f"No project is known. Write it as project:{key}.")
+            raise Refusal(
+                "invalid-domain", _("No project is known. Write it as project:{key}.", key=key)
+            )
         key = f"{fold(project)}:{key}"
     if len(key) > KEY_LIMIT or key != printable(key) or not re.fullmatch(r"[^:\n]+:[^:\n]+", key):
         raise Refusal(
             "invalid-domain",
-            f"Write a domain as name or project:name, in at most {KEY_LIMIT} characters.",
+            _(
+                "Write a domain as name or project:name, in at most {limit} characters.",
+                limit=KEY_LIMIT,
+            ),
         )
     return DomainKey(key)
 
@@ -107,7 +113,7 @@ def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Dom
     if len(owned) > 1:
         raise ambiguity(text, owned)
     if not owned:
-        message = f"Nobody owns a domain called {shorten(text, 80)!r}."
+        message = _("Nobody owns a domain called {name}.", name=repr(shorten(text, 80)))
         raise Refusal("no-declaration", message, candidates=candidates(tx, text))
     return owned[0]
 
@@ -115,7 +121,9 @@ def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Dom
 def ambiguity(text: str, owned: list[Domain]) -> Refusal:
     """Build the refusal for a name that could mean several domains."""
     keys = ", ".join(domain.key for domain in owned)
-    message = f"{text!r} could be any of {keys}. Write it as project:name."
+    message = _(
+        "{name} could be any of {keys}. Write it as project:name.", name=repr(text), keys=keys
+    )
     return Refusal("ambiguous-declarations", message, candidates=_as_candidates(owned))
 
 
@@ -143,7 +151,7 @@ def set_owner(
     note: str | None,
     at: int | None = None,
 ) -> None:
-    project, _, name = key.partition(":")
+    project, _colon, name = key.partition(":")
     values = {"project": project, "name": name, "owner": owner, "since": at or tx.now, "note": note}
     tx.upsert(domains, {"key": key}, values | {"changed_by": by, "released_at": None})
     tx.notify("domains")

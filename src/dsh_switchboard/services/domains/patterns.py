@@ -13,6 +13,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from dsh_switchboard.core.arguments import Name, at_most
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import normalized, printable
 
 PATTERNS_AT_MOST = 200
@@ -43,7 +44,9 @@ def compiled(pattern: str) -> tuple[re.Pattern[str], bool]:
 def checked(pattern: str) -> str:
     """Return the pattern, or raise `ValueError` if it is invalid or could be slow to match."""
     if len(re.findall(r"\*+", pattern)) > _STARS_AT_MOST:
-        raise ValueError(f"{pattern!r} has over {_STARS_AT_MOST} wildcards")
+        raise ValueError(
+            _("{pattern} has over {limit} wildcards", pattern=repr(pattern), limit=_STARS_AT_MOST)
+        )
     compiled(pattern)
     return pattern
 
@@ -55,13 +58,15 @@ def cleaned(text: str) -> str:
     if pattern == "/":  # The root itself means every file.
         pattern = "**"
     if pattern != printable(pattern) or "\n" in pattern:
-        raise ValueError("give each pattern as an item of its own, on one line")
+        raise ValueError(_("give each pattern as an item of its own, on one line"))
     starts_at_drive_or_home = re.match(r"!?([A-Za-z]:[/\\]|~/)", pattern)
     if ".." in pattern.split("/") or starts_at_drive_or_home:
-        raise ValueError(f"{pattern!r} must start from the repository's root")
+        raise ValueError(
+            _("{pattern} must start from the repository's root", pattern=repr(pattern))
+        )
     # A backslash may escape a special character, but may not separate folders, as in `src\api`.
     if re.search(r"\\[^!#\[\]?* \\]|\w\\\*", pattern):
-        raise ValueError(f"write {pattern!r} with forward slashes")
+        raise ValueError(_("write {pattern} with forward slashes", pattern=repr(pattern)))
     return checked(pattern)
 
 

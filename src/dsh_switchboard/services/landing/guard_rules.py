@@ -8,6 +8,7 @@ from typing import Self
 
 from dsh_switchboard.core import agents, places
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import normalized
 from dsh_switchboard.host.agents import View
@@ -76,11 +77,13 @@ def holdout_at(written: str | None, top: Path, settings: Settings) -> str | None
     path = Path(os.path.realpath(top / os.path.expanduser(written)))  # noqa: PTH111
     hidden = [Path(each) for each, is_hidden in view.hidden.items() if is_hidden]
     if not os.path.isdir(path):  # noqa: PTH112
-        problem = "is not a directory"
+        problem = _("is not a directory")
     elif any(path.is_relative_to(each) for each in checkouts):
-        problem = "is inside the repository, where agents could read it. Move it outside"
+        problem = _("is inside the repository, where agents could read it. Move it outside")
     elif view.hides(path) or any(each.is_relative_to(path) for each in (*hidden, *checkouts)):
-        problem = "has more than tests in it. Give them a directory of their own"
+        problem = _("has more than tests in it. Give them a directory of their own")
     else:
         return str(path)
-    raise Refusal("invalid-argument", f"The holdout {path} {problem}.")
+    raise Refusal(
+        "invalid-argument", _("The holdout {path} {problem}.", path=path, problem=problem)
+    )

@@ -9,6 +9,7 @@ from anyio import to_thread
 
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.landing import hooks
 from dsh_switchboard.services.landing.branch import Branch, Upstream, slug
@@ -44,9 +45,11 @@ async def open_branch(
     pool = places.copies_directory() / branch_id
     for checkout in found.repository.checkouts:
         if pool.is_relative_to(checkout):
-            message = (
-                f"Copies must lie outside the checkout {checkout}, and {pool.parent} is in it. "
-                "The person can set XDG_DATA_HOME to a folder outside it, and restart dsh."
+            message = _(
+                "Copies must lie outside the checkout {checkout}, and {folder} is in it. The "
+                "person can set XDG_DATA_HOME to a folder outside it, and restart dsh.",
+                checkout=checkout,
+                folder=pool.parent,
             )
             raise Refusal("unsupported-repository", message)
     refs = Refs(runner, found.repository)

@@ -7,8 +7,10 @@ of an id, which covers short ids such as `sess-1a2b3c4d`.
 from dataclasses import dataclass
 from typing import Literal
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PEER_PREFIX, DomainKey
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, shorten, trim
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.sessions import roster
@@ -38,7 +40,10 @@ def resolve(tx: Transaction, text: str) -> Address:
     if address is None:
         raise Refusal(
             "unknown-session",
-            f"No session or domain is called {shorten(text, 80)!r}. Look it up with session_find.",
+            with_advice(
+                _("No session or domain is called {name}.", name=repr(shorten(text, 80))),
+                _("Look it up with session_find."),
+            ),
             candidates=ownership.candidates(tx, text),
         )
     return address
@@ -63,7 +68,10 @@ def _by_domain(tx: Transaction, text: str) -> Address | None:
     if owner is None or owner.gone:
         raise Refusal(
             "declared-owner-offline",
-            f"The owner of {domain.key} is not a session of any host. Claim it with force.",
+            with_advice(
+                _("The owner of {domain} is not a session of any host.", domain=domain.key),
+                _("Claim it with force."),
+            ),
             declared_owner={"key": domain.key, "sessionId": domain.owner},
         )
     return Address(owner, domain.key, "declaration")
@@ -83,7 +91,7 @@ def _by_prefix(tx: Transaction, text: str) -> Address | None:
     if len(found) > 1:
         raise Refusal(
             "session-ambiguous",
-            f"Several sessions start with {text!r}. Use the full id.",
+            _("Several sessions start with {start}. Use the full id.", start=repr(text)),
             candidates=[{"sessionId": each.id, "title": each.title} for each in found],
         )
     return Address(found[0]) if found else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.holds.pauses import ApplicablePause, Pauses
 from dsh_switchboard.services.mail import loop_breaker, questions, queue
 from dsh_switchboard.services.mail.message import UNREAD, Delay, Draft, Message
@@ -39,24 +40,24 @@ class Posted:
                 "Do not send again. It arrives after other work or a person's prompt."
             )
         if self.message.delay == "pause":
-            return "Held by a pause. It arrives after the resume, unless you withdraw it."
+            return _("Held by a pause. It arrives after the resume, unless you withdraw it.")
         if self.message.delay == "cap":
             return "Held, since you are under a cap that is reached. Only the person can raise it."
         if self.recipient.archived:
-            return "The recipient is archived. The message waits until it is restored."
+            return _("The recipient is archived. The message waits until it is restored.")
         if self.lost_directory:
-            return f"The recipient's {self.lost_directory}."
+            return _("The recipient's {gone}.", gone=self.lost_directory)
         is_peer_with_hooks = self.recipient.role == "peer" and self.recipient.client
         if is_peer_with_hooks and self.recipient.live:
-            return "The recipient is an MCP client. It is told of this, and then fetches it."
+            return _("The recipient is an MCP client. It is told of this, and then fetches it.")
         if self.recipient.role == "peer":
-            return "The recipient is an MCP client. It sees this when it checks its mailbox."
+            return _("The recipient is an MCP client. It sees this when it checks its mailbox.")
         return None
 
     def note_on(self, message: Message) -> str | None:
         """Return the note for the sender, given the message's state after waiting for it."""
         if message.status in ("failed", "withdrawn"):
-            return f"It will not arrive ({message.reason or message.status})."
+            return _("It will not arrive ({reason}).", reason=message.reason or message.status)
         return self.note
 
 
@@ -79,7 +80,11 @@ def post(
     if ahead >= queue.UNREAD_LIMIT:
         raise Refusal(
             "mailbox-full",
-            f"{recipient.id} already has {queue.UNREAD_LIMIT:,} unread messages, the limit.",
+            _(
+                "{id} already has {limit} unread messages, the limit.",
+                id=recipient.id,
+                limit=f"{queue.UNREAD_LIMIT:,}",
+            ),
         )
     applicable = Pauses(tx).between(draft.sender, recipient, draft.domain)
     delay: Delay = "pause" if applicable and not draft.passes_pause else "none"
@@ -143,7 +148,10 @@ def withdraw(tx: Transaction, message_id: str, by: SessionId) -> Message:
     if message.status != "pending":
         raise Refusal(
             "not-pending",
-            f"The message is already {message.status}. Send a correction instead.",
+            _(
+                "The message is already {status}. Send a correction instead.",
+                status=_(message.status),
+            ),
             id=message.id,
             status=message.status,
         )

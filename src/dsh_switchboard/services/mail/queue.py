@@ -23,8 +23,10 @@ from sqlalchemy import (
     union,
 )
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, SessionId, new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.mail.message import HANDED_OVER, UNREAD, Delay, Draft, Message, Status
 from dsh_switchboard.services.money import turn_caps
 from dsh_switchboard.store import Transaction
@@ -203,7 +205,12 @@ def find(tx: Transaction, message_id: str) -> Message | None:
 def get(tx: Transaction, message_id: str) -> Message:
     message = find(tx, message_id)
     if message is None:
-        raise Refusal("not-found", f"There is no message {message_id!r}. Try message_status.")
+        raise Refusal(
+            "not-found",
+            with_advice(
+                _("There is no message {id}.", id=repr(message_id)), _("Try message_status.")
+            ),
+        )
     return message
 
 

@@ -1,6 +1,7 @@
 """Builds the failure that a mail tool reports if its message is lost before the call returns."""
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.mail.message import Message
 
 
@@ -13,6 +14,10 @@ def refusal(message: Message, receipt: dict[str, object]) -> Refusal:
     why = message.reason or message.status
     return Refusal(
         "undeliverable",
-        f"The message to {message.recipient} will not arrive ({why}). It is not queued.",
+        _(
+            "The message to {recipient} will not arrive ({why}). It is not queued.",
+            recipient=message.recipient,
+            why=why,
+        ),
         **receipt | {"message_id": message.id, "status": message.status},
     )

@@ -12,6 +12,7 @@ from sqlalchemy import func, select
 from dsh_switchboard.core.clock import MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SWITCHBOARD, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.process import Process
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import audit
@@ -66,7 +67,9 @@ async def wake(hub: Hub, target: Session) -> Woken | None:
     """
     root = (await hub.store.read(roster.lineage, target))[-1]
     if root.archived:
-        raise Refusal("session-archived", f"{root.id} is archived. A person can restore it.")
+        raise Refusal(
+            "session-archived", _("{id} is archived. A person can restore it.", id=root.id)
+        )
     if root.live:
         return None
     host = await routing.host_to_act_on(hub, root)

@@ -7,6 +7,7 @@ reference could mean either of two tasks.
 from collections import Counter, defaultdict
 from itertools import chain, count
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.services.plans.labels import key_of
 from dsh_switchboard.services.plans.plan import DraftTask, Reference, refusal_at
@@ -48,7 +49,7 @@ class Finder:
 
     def __init__(self, tasks: list[DraftTask], ids: list[str], source: str) -> None:
         self._tasks, self._ids, self._source = tasks, ids, source
-        numbers, made_ids, steps, titles = (defaultdict[str, set[int]](set) for _ in range(4))
+        numbers, made_ids, steps, titles = (defaultdict[str, set[int]](set) for _table in range(4))
         for index, task in enumerate(tasks):
             made_ids[key_of(ids[index])].add(index)
             titles[key_of(task.title[:_LONGEST_NAME])].add(index)
@@ -75,9 +76,11 @@ class Finder:
                 return [index for index in found if index is not None]
         if reference.may_be_prose:
             return []
-        message = (
-            f"task {self._ids[asking]} waits for {one_line(name, 80)!r}, which is no task's id. "
-            "Correct it, or reword the line if it names no task."
+        message = _(
+            "task {id} waits for {name}, which is no task's id. Correct it, or reword the line if "
+            "it names no task.",
+            id=self._ids[asking],
+            name=repr(one_line(name, 80)),
         )
         raise refusal_at("unknown-task", self._source, reference.line, message)
 
@@ -96,9 +99,12 @@ class Finder:
             found = {each for each in others if self._tasks[each].section == section} or others
         first, *more = sorted(found)
         if more:
-            message = (
-                f"{one_line(name, 80)!r} could be the task at line {self._tasks[first].line} "
-                f"or the one at line {self._tasks[more[0]].line}. Give them different numbers."
+            message = _(
+                "{name} could be the task at line {first} or the one at line {second}. Give them "
+                "different numbers.",
+                name=repr(one_line(name, 80)),
+                first=self._tasks[first].line,
+                second=self._tasks[more[0]].line,
             )
             raise refusal_at("ambiguous", self._source, reference.line, message)
         return first

@@ -7,6 +7,7 @@ from typing import Any
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.foreign_json import read_json, storable
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, fold, one_line, trim
 from dsh_switchboard.services.plans.plan import (
     TASK_LIMIT,
@@ -34,15 +35,25 @@ class JsonPlan:
         self.text, self.source = text, source
         structure, strings = _STRING.subn("", text, count=2 * VALUE_LIMIT)
         if strings == 2 * VALUE_LIMIT or sum(map(structure.count, ",[{")) > VALUE_LIMIT:
-            message = f"{source} has over {VALUE_LIMIT:,} values. Split the plan."
+            message = _(
+                "{source} has over {limit} values. Split the plan.",
+                source=source,
+                limit=f"{VALUE_LIMIT:,}",
+            )
             raise Refusal("too-large", message)
         try:
             self.value = storable(read_json(text))
         except json.JSONDecodeError as error:
-            message = f"this is not valid JSON, at column {error.colno}: {error.msg}."
+            message = _(
+                "this is not valid JSON, at column {column}: {why}.",
+                column=error.colno,
+                why=error.msg,
+            )
             raise refusal_at("bad-plan", source, error.lineno, message) from None
         except ValueError as error:
-            raise Refusal("bad-plan", f"{source} cannot be read: {error}.") from None
+            raise Refusal(
+                "bad-plan", _("{source} cannot be read: {error}.", source=source, error=error)
+            ) from None
 
     def _members(self, start: int) -> Iterator[int]:
         """Yield the offset of each thing in the array or object at an offset, keys included."""
@@ -72,7 +83,7 @@ class JsonPlan:
         position = self._offset_of(path)
         line = self.text.count("\n", 0, position) + 1
         if not values:
-            raise refusal_at("bad-plan", self.source, line, "there are no tasks in this list.")
+            raise refusal_at("bad-plan", self.source, line, _("there are no tasks in this list."))
         tasks: list[tuple[Fields, int]] = []
         for fields, start in zip(values, self._members(position), strict=True):
             line += self.text.count("\n", position, start)
@@ -80,7 +91,7 @@ class JsonPlan:
             if len(tasks) == TASK_LIMIT:
                 raise too_many_tasks(self.source, line)
             if not isinstance(fields, dict):
-                message = 'a task must be an object, such as {"id": 1, "title": "Add coupons"}.'
+                message = _('a task must be an object, such as {"id": 1, "title": "Add coupons"}.')
                 raise refusal_at("bad-plan", self.source, line, message)
             tasks.append((fields, line))
         return tasks
@@ -91,10 +102,10 @@ class JsonPlan:
         titles = (fields.get(key) for key in ("title", "name", "description"))
         title = next((each for each in map(_scalar, titles) if each), None)
         if title is None:
-            raise refusal_at("bad-plan", self.source, line, 'this task has no "title".')
+            raise refusal_at("bad-plan", self.source, line, _('this task has no "title".'))
         number = _scalar(fields.get("id"))
         if len(number) > _ID_LIMIT:
-            message = f"this task's id is over {_ID_LIMIT} characters long."
+            message = _("this task's id is over {limit} characters long.", limit=_ID_LIMIT)
             raise refusal_at("bad-plan", self.source, line, message)
         return DraftTask(
             number=one_line(number, _ID_LIMIT) or None,

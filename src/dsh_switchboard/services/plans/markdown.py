@@ -8,6 +8,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import sentence
 from dsh_switchboard.services.plans import task_lines
 from dsh_switchboard.services.plans.outline import Block, Heading, Item, Outline, outline_of
 from dsh_switchboard.services.plans.plan import (
@@ -43,22 +45,24 @@ def read(text: str, source: str, *, split: bool) -> Draft:
     boxes: list[Block] = [each for each in (*outline.headings, *outline.items) if each.label.box]
     found, rule = _find_tasks(text, outline, boxes, split=split)
     if not found:
-        message = "there are no tasks. Start each with `- [ ]`, or give it a numbered heading."
+        message = _("there are no tasks. Start each with `- [ ]`, or give it a numbered heading.")
         raise refusal_at("bad-plan", source, 1, message)
     if len(found) > TASK_LIMIT:
         raise too_many_tasks(source, found[TASK_LIMIT].block.line)
     left_out = [
-        _counted(len(boxes) - sum(len(each.boxes) for each in found), "checkbox", "checkboxes"),
-        _counted(_idle_headings(outline, found), "numbered heading", "numbered headings"),
+        _counted(
+            len(boxes) - sum(len(each.boxes) for each in found), _("checkbox"), _("checkboxes")
+        ),
+        _counted(_idle_headings(outline, found), _("numbered heading"), _("numbered headings")),
     ]
     if any(left_out):
-        rule += f", with {' and '.join(filter(None, left_out))} taken as prose"
+        rule += _(", with {others} taken as prose", others=_(" and ").join(filter(None, left_out)))
     return Draft(
         title=_title(outline, found),
         prose=_prose(text, found),
         tasks=[_drafted(text, outline, each, source) for each in found],
         checks=_validation_commands(outline, source),
-        rule=f"{rule}.",
+        rule=sentence(rule),
     )
 
 
@@ -85,12 +89,12 @@ def _find_tasks(
 ) -> tuple[list[_Found], str]:
     """Apply the first rule that finds a task. Return the tasks, and the rule in words."""
     if not split and (found := _sections_with_boxes(outline, boxes)):
-        return found, "Each numbered heading with checkboxes under it is a task"
+        return found, _("Each numbered heading with checkboxes under it is a task")
     if found := _top_level_boxes(text, outline):
-        return found, "Each top-level checkbox is a task"
+        return found, _("Each top-level checkbox is a task")
     if found := _innermost_sections(outline):
-        return found, "Each numbered heading is a task"
-    return _first_numbered_list(outline), "Each item of the first numbered list is a task"
+        return found, _("Each numbered heading is a task")
+    return _first_numbered_list(outline), _("Each item of the first numbered list is a task")
 
 
 def _numbered_above(block: Block) -> Iterator[Heading]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.plans.ids import Finder, unique_ids
 from dsh_switchboard.services.plans.plan import DraftTask, Plan, PlanTask, refusal_at
@@ -63,10 +64,10 @@ def _require_no_cycle(
         cycle: list[int] = error.args[1][::-1]  # Each of these waits for the next.
         # The order written leads only backwards, so a step forwards is one that a line asks for.
         line = next(named[task][other] for task, other in pairwise(cycle) if other >= task)
-        chain = one_line(" waits for ".join(ids[each] for each in cycle), 300)
-        message = f"the tasks form a cycle: {chain}."
+        chain = one_line(_(" waits for ").join(ids[each] for each in cycle), 300)
+        message = _("the tasks form a cycle: {chain}.", chain=chain)
         if any(other not in named[task] for task, other in pairwise(cycle)):
-            message += " A task that names no other waits for the one before it."
+            message += _(" A task that names no other waits for the one before it.")
         raise refusal_at("dependency-cycle", source, line, message) from None
 
 

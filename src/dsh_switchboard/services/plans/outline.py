@@ -13,6 +13,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.plans import skeleton
 from dsh_switchboard.services.plans.labels import Label, label_of
 from dsh_switchboard.services.plans.plan import refusal_at
@@ -113,9 +114,9 @@ def _for_parser(line: str) -> str:
 
 
 def _too_large(source: str, line: Line) -> Refusal:
-    message = (
-        "by here the plan has too many list items, headings and lines of code to read. "
-        "Move its long lists and listings to files of their own."
+    message = _(
+        "by here the plan has too many list items, headings and lines of code to read. Move its "
+        "long lists and listings to files of their own."
     )
     return refusal_at("too-large", source, line.number, message)
 
@@ -142,8 +143,10 @@ def _require_closed(last: Token, lines: list[Line], source: str) -> None:
     # A fence's content is all of its lines but the opening one and, if there is one, the closing.
     is_open_fence = last.type == "fence" and last.content.count("\n") == end - first - 1
     if is_open_fence or (last.type == "html_block" and "-->" not in last.content):
-        what = "code block" if is_open_fence else "comment"
-        message = f"this {what} is never closed, so it hides the checkboxes after it. Close it."
+        what = _("code block") if is_open_fence else _("comment")
+        message = _(
+            "this {what} is never closed, so it hides the checkboxes after it. Close it.", what=what
+        )
         raise refusal_at("bad-plan", source, lines[first].number, message)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 
 SIZE_LIMIT = 16 * 2**20
 TASK_LIMIT = 500
@@ -37,8 +38,8 @@ class Plan:
     """Every task, done or not, in the order written. Ralph's stories are in order of priority."""
     checks: list[str]
     """The commands in the section "Validation Commands"."""
-    rule: str
-    """A sentence for the person, which says what was taken as a task and what as prose."""
+    rule: str = ""
+    """Tells the plan's reader, in their language, what was taken as a task and what as prose."""
     path: Path | None
     """The resolved path of the plan's file, or None if it came from no file."""
     text: str
@@ -98,9 +99,13 @@ class Draft:
 
 def refusal_at(reason: str, source: str, line: int, message: str) -> Refusal:
     """Return a refusal that starts by naming the plan and the line."""
-    return Refusal(reason, f"{source}, line {line}: {message}")
+    return Refusal(
+        reason, _("{source}, line {line}: {message}", source=source, line=line, message=message)
+    )
 
 
 def too_many_tasks(source: str, line: int) -> Refusal:
-    message = f"a plan has at most {TASK_LIMIT} tasks, and this is one more. Split the plan."
+    message = _(
+        "a plan has at most {limit} tasks, and this is one more. Split the plan.", limit=TASK_LIMIT
+    )
     return refusal_at("too-many-tasks", source, line, message)

@@ -3,6 +3,7 @@
 import math
 import re
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.plans.json_plan import Fields, JsonPlan, as_text, word
 from dsh_switchboard.services.plans.plan import Draft
 
@@ -25,7 +26,7 @@ def read(plan: JsonPlan) -> Draft | None:
             plan.draft(story, line, done=word(story.get("passes")) == "true", omit=["passes"])
             for story, line in stories
         ],
-        rule="Each user story is a task, in order of priority.",
+        rule=_("Each user story is a task, in order of priority."),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import well_formed
 from dsh_switchboard.services.plans import order, ralph, task_master
 from dsh_switchboard.services.plans.json_plan import JsonPlan
@@ -32,11 +33,13 @@ def read(path: Path, *, split: bool = False, parallel: bool = False) -> Plan:
         with path.open("rb") as file:
             data = file.read(SIZE_LIMIT + 1)
     except FileNotFoundError:
-        raise Refusal("not-found", f"There is no file {path}.") from None
+        raise Refusal("not-found", _("There is no file {path}.", path=path)) from None
     except OSError as error:
-        raise Refusal("bad-plan", f"{path} cannot be read: {error.strerror}.") from error
+        raise Refusal(
+            "bad-plan", _("{path} cannot be read: {why}.", path=path, why=error.strerror)
+        ) from error
     except ValueError as error:  # The path has a NUL in it.
-        raise Refusal("bad-plan", f"{str(path)!r} is not a path.") from error
+        raise Refusal("bad-plan", _("{path} is not a path.", path=repr(str(path)))) from error
     resolved = path.resolve()
     plan = _plan_in(data, str(path), resolved, split=split, parallel=parallel)
     return replace(plan, siblings=_siblings_of(resolved))
@@ -70,17 +73,23 @@ def _plan_in(data: bytes, source: str, path: Path | None, *, split: bool, parall
 
 def _text_of(data: bytes, source: str) -> str:
     if len(data) > SIZE_LIMIT:
-        message = f"{source} is over the limit of {SIZE_LIMIT // 2**20} MiB. Split the plan."
+        message = _(
+            "{source} is over the limit of {limit} MiB. Split the plan.",
+            source=source,
+            limit=SIZE_LIMIT // 2**20,
+        )
         raise Refusal("too-large", message)
     data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise refusal_at("bad-plan", source, line, "this is not UTF-8. Save it as UTF-8.") from None
+        raise refusal_at(
+            "bad-plan", source, line, _("this is not UTF-8. Save it as UTF-8.")
+        ) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise refusal_at("bad-plan", source, line, "this has a NUL byte. Save it as UTF-8 text.")
+        raise refusal_at("bad-plan", source, line, _("this has a NUL byte. Save it as UTF-8 text."))
     return text
 
 
@@ -88,7 +97,7 @@ def _read_json(text: str, source: str, path: Path | None) -> Draft:
     plan = JsonPlan(text, source)
     if draft := ralph.read(plan) or task_master.read(plan, path):
         return draft
-    message = 'there are no tasks. A plan in JSON has a list named "tasks" or "userStories".'
+    message = _('there are no tasks. A plan in JSON has a list named "tasks" or "userStories".')
     raise refusal_at("bad-plan", source, 1, message)
 
 

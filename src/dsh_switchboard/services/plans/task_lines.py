@@ -5,6 +5,7 @@ The same words also start ordinary sentences, which must stay prose.
 
 import re
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.services.checks.limits import problem_with_commands
 from dsh_switchboard.services.plans.plan import DraftTask, Reference, refusal_at
@@ -35,7 +36,7 @@ def apply(task: DraftTask, lines: list[Line], source: str) -> None:
     """Set what the lines of text that belong to a task say about how it is run."""
     keyed = [(found, line.number) for line in lines if (found := _KEY.match(line.text))]
     # "Before: slow" and "After: fast" describe a change, and name no task.
-    compares = any(found["key"].lower() == "before" for found, _ in keyed)
+    compares = any(found["key"].lower() == "before" for found, _line in keyed)
     room = _AFTER_LIMIT
     for found, line in keyed:
         key, value = found["key"].lower(), found.string[found.end() :]
@@ -50,7 +51,10 @@ def apply(task: DraftTask, lines: list[Line], source: str) -> None:
             if room >= 0:
                 _add_references(task, value, line, may_be_prose=compares)
             elif not compares:
-                message = f"a task's `after:` lines can have at most {_AFTER_LIMIT:,} characters."
+                message = _(
+                    "a task's `after:` lines can have at most {limit} characters.",
+                    limit=f"{_AFTER_LIMIT:,}",
+                )
                 raise refusal_at("too-large", source, line, message)
 
 
@@ -63,7 +67,10 @@ def add_check(checks: list[str], command: str, source: str, line: int) -> None:
 
 def _set_role(task: DraftTask, name: str, source: str, line: int) -> None:
     if task.role not in (None, name):
-        message = f"this task already has the role {one_line(task.role, 100)}. Give it only one."
+        message = _(
+            "this task already has the role {role}. Give it only one.",
+            role=one_line(task.role, 100),
+        )
         raise refusal_at("bad-plan", source, line, message)
     task.role = name
 

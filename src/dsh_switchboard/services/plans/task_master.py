@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.foreign_json import read_json
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.services.plans.json_plan import Fields, JsonPlan, as_text, word
 from dsh_switchboard.services.plans.plan import Draft, DraftTask, refusal_at
@@ -25,9 +26,11 @@ def read(plan: JsonPlan, path: Path | None) -> Draft | None:
         return None
     tag = _current_tag(path) or (tags[0] if len(tags) == 1 else _DEFAULT_TAG)
     if tag not in tags:
-        message = (
-            f"there is no tag {one_line(tag, 80)!r}, only {one_line(some_of(tags), 400)}. "
-            "Choose one as currentTag in .taskmaster/state.json."
+        message = _(
+            "there is no tag {tag}, only {tags}. Choose one as currentTag in "
+            ".taskmaster/state.json.",
+            tag=repr(one_line(tag, 80)),
+            tags=one_line(some_of(tags), 400),
         )
         raise refusal_at("bad-plan", plan.source, 1, message)
     return _draft(plan, top[tag], tag)
@@ -48,7 +51,11 @@ def _current_tag(path: Path | None) -> str | None:
         with state_file.open("rb") as file:
             state = read_json(file.read(_STATE_LIMIT))
     except (OSError, ValueError) as error:
-        message = f"{state_file}, which names the current tag, cannot be read: {error}."
+        message = _(
+            "{path}, which names the current tag, cannot be read: {error}.",
+            path=state_file,
+            error=error,
+        )
         raise Refusal("bad-plan", message) from error
     tag = state.get("currentTag") if isinstance(state, dict) else None
     return tag if isinstance(tag, str) else None
@@ -56,12 +63,14 @@ def _current_tag(path: Path | None) -> str | None:
 
 def _draft(plan: JsonPlan, holder: Fields, tag: str | None) -> Draft:
     found = plan.tasks_at(["tasks"] if tag is None else [tag, "tasks"])
-    under = "" if tag is None else f" under the tag {one_line(tag, 80)}"
+    under = "" if tag is None else _(" under the tag {tag}", tag=one_line(tag, 80))
     return Draft(
         title=None if tag == _DEFAULT_TAG else tag,
         prose=as_text(holder, omit=["tasks"]),
         tasks=[_task(plan, fields, line) for fields, line in found],
-        rule=f"Each Task Master task{under} is a task, and its subtasks are its steps.",
+        rule=_(
+            "Each Task Master task{under} is a task, and its subtasks are its steps.", under=under
+        ),
     )
 
 

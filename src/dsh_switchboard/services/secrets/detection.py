@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import normalized
 from dsh_switchboard.services.secrets import patterns, providers
 
@@ -39,9 +40,10 @@ async def kind_in(*texts: str | None) -> str | None:
 
 def refusal(kind: str) -> Refusal:
     """Build the refusal for a text that holds this kind of secret."""
-    message = (
-        f"The text seems to hold a secret ({kind}). "
-        "Put a placeholder such as <token> in its place, and try again."
+    message = _(
+        "The text seems to hold a secret ({kind}). Put a placeholder such as <token> in its "
+        "place, and try again.",
+        kind=kind,
     )
     return Refusal("secret", message, accepted=False, gate="secret")
 

@@ -16,6 +16,7 @@ from pathlib import Path, PureWindowsPath
 from sqlalchemy import select
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import KEY_LIMIT, Settings
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.store import Transaction
@@ -59,7 +60,9 @@ def new_name(text: str) -> str:
     """
     name = fold(text)
     if len(name) > KEY_LIMIT:
-        raise Refusal("too-large", f"A project's name has at most {KEY_LIMIT} characters.")
+        raise Refusal(
+            "too-large", _("A project's name has at most {limit} characters.", limit=KEY_LIMIT)
+        )
     return name
 
 
@@ -104,7 +107,7 @@ def origin_of_copy(directory: Path) -> Path | None:
     for folder in directory.parents:
         if origin := read_git_file(folder / ORIGIN_FILE):
             return Path(origin)
-    outer, separator, _ = directory.as_posix().partition("/.agents/worktrees/")
+    outer, separator, _inner = directory.as_posix().partition("/.agents/worktrees/")
     return Path(outer) if outer and separator else None
 
 

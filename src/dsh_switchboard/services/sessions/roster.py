@@ -9,8 +9,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import ProcessId, SessionId, short_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import fold
@@ -118,7 +120,12 @@ def find(tx: Transaction, session_id: str) -> Session | None:
 def get(tx: Transaction, session_id: str) -> Session:
     session = find(tx, session_id)
     if session is None:
-        raise Refusal("unknown-session", f"No session {session_id!r} is known. Try session_find.")
+        raise Refusal(
+            "unknown-session",
+            with_advice(
+                _("No session {id} is known.", id=repr(session_id)), _("Try session_find.")
+            ),
+        )
     return session
 
 

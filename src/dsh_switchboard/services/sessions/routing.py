@@ -14,6 +14,7 @@ from sqlalchemy import Row, select
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.ids import ProcessId, new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.process import Process
 from dsh_switchboard.host import proxy
 from dsh_switchboard.host.facets import Host
@@ -35,7 +36,9 @@ _SWEEP_SECONDS = 30
 async def host_to_act_on(hub: Hub, session: Session) -> Host:
     """Return the host that has the session loaded, or else one that could load it."""
     if session.role == "peer":
-        raise Refusal("api-unavailable", f"{session.id} is an MCP client, not a dsh session.")
+        raise Refusal(
+            "api-unavailable", _("{id} is an MCP client, not a dsh session.", id=session.id)
+        )
     if session.holder == hub.process.id:
         return hub.host
     if not session.live and session.is_at_home_in(hub.process):
@@ -108,7 +111,7 @@ async def _ask(
         with anyio.CancelScope(shield=True):
             await hub.store.write(lambda tx: tx.execute(host_requests.delete().where(this_request)))
     if reply is None:
-        message = "The other host took the request and never answered: outcome unknown."
+        message = _("The other host took the request and never answered: outcome unknown.")
         raise OutcomeUnknown("host-offline", message)
     if "reason" in reply:  # The other host refused: see `_answer`.
         raise Refusal(reply["reason"], reply["message"])
@@ -163,4 +166,7 @@ def _require_open_to_asker(hub: Hub, request: Row[Any]) -> None:
 
 
 def _offline(machine: str, about: str) -> Refusal:
-    return Refusal("host-offline", f"No dsh on {machine} is running that could serve {about}.")
+    return Refusal(
+        "host-offline",
+        _("No dsh on {machine} is running that could serve {about}.", machine=machine, about=about),
+    )

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.sessions import pids
@@ -55,8 +56,15 @@ def require_same_file(settings: Settings) -> None:
                 continue
             current = identity(path)
             if current != note["store"]:
-                fate = "replaced" if current else "deleted"
-                raise FileGuard.refusal(f"{path}, which process {note['pid']} has open, was {fate}")
+                fate = _("replaced") if current else _("deleted")
+                raise FileGuard.refusal(
+                    _(
+                        "{path}, which process {pid} has open, was {fate}",
+                        path=path,
+                        pid=note["pid"],
+                        fate=fate,
+                    )
+                )
 
 
 def is_missing(settings: Settings) -> bool:

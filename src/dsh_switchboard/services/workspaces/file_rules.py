@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.workspaces import lfs
 from dsh_switchboard.services.workspaces.git import Git, complaint
 from dsh_switchboard.services.workspaces.records import Rules
@@ -45,8 +46,10 @@ async def survey(git: Git, git_dir: Path, commit: str, pathspecs: list[str]) -> 
     # Any other filter that the repository names may keep its data or its key outside the commits,
     # where a copy would not find them. The person's own filters are carried over.
     if refused := next((name for name in named if name != "lfs"), None):
-        what = f"the filter {refused}"
-        message = f"The repository uses {what}, which runs and isolated teams cannot carry."
+        message = _(
+            "The repository uses the filter {name}, which runs and isolated teams cannot carry.",
+            name=refused,
+        )
         raise Refusal("unsupported-repository", message)
     settings = await _settings(git, _LINE_ENDING_SETTINGS) | lfs.settings()
     for name in set(personal_filters) - {"lfs"}:

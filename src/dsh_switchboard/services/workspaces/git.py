@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.host.commands import Command, Commands, Outcome
 from dsh_switchboard.services.workspaces.surroundings import Surroundings, Variables, bash
@@ -80,7 +81,7 @@ class Git:
     def _program(self) -> list[str]:
         git = shutil.which("git", path=self._search_path)
         if git is None:
-            raise Refusal("git-missing", "git is not installed. Install it, and restart dsh.")
+            raise Refusal("git-missing", _("git is not installed. Install it, and restart dsh."))
         words = [git, "--no-pager"]
         for key, value in (_SETTINGS | self.settings).items():
             words += ["-c", f"{key}={value}"]
@@ -107,12 +108,12 @@ class Git:
             )
         )
         if outcome.exit_code is None:
-            raise Refusal("git-failed", f"git {name} was killed, or took too long.")
+            raise Refusal("git-failed", _("git {name} was killed, or took too long.", name=name))
         return outcome
 
     def _require_directory(self) -> None:
         if not self.cwd.is_dir():
-            raise Refusal("git-failed", f"{self.cwd} has gone.")
+            raise Refusal("git-failed", _("{path} has gone.", path=self.cwd))
 
     async def attempt(self, *arguments: str, feed: str | None = None) -> Outcome:
         """Run git and return its outcome, even if it fails."""
@@ -214,7 +215,9 @@ def _exchange_file(folder: Path) -> Iterator[tuple[BinaryIO, str]]:
     try:
         descriptor, path = tempfile.mkstemp(prefix=".git-data-", dir=folder)
     except OSError as error:
-        raise Refusal("write-failed", f"{folder} cannot be written: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be written: {why}.", path=folder, why=error.strerror)
+        ) from error
     try:
         with os.fdopen(descriptor, "r+b") as file:
             yield file, path
@@ -230,5 +233,9 @@ def readable_name(path: str) -> str:
 
 def complaint(command: str, outcome: Outcome) -> Refusal:
     """Return the refusal that reports a failed git command."""
-    said = "its output is too long" if outcome.cut else (outcome.stderr or outcome.stdout[-2000:])
-    return Refusal("git-failed", f"git {command} failed: {one_line(said, 600)}")
+    said = (
+        _("its output is too long") if outcome.cut else (outcome.stderr or outcome.stdout[-2000:])
+    )
+    return Refusal(
+        "git-failed", _("git {command} failed: {said}", command=command, said=one_line(said, 600))
+    )

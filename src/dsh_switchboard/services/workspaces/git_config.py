@@ -13,6 +13,7 @@ from typing import Self
 
 from dsh_switchboard.core import credentials
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.services.workspaces.surroundings import GIT_REDIRECTS
 
@@ -46,7 +47,7 @@ class GitConfig:
     def read(cls, top: Path) -> Self:
         git = own_program("git")
         if git is None:
-            raise Refusal("git-missing", "git is not installed. Install it, and restart dsh.")
+            raise Refusal("git-missing", _("git is not installed. Install it, and restart dsh."))
         env = {name: value for name, value in os.environ.items() if name not in GIT_REDIRECTS}
         listing = [git, "config", "--list", "--null", "--show-scope", "--show-origin"]
         try:
@@ -54,7 +55,9 @@ class GitConfig:
                 listing, cwd=top, env=env, capture_output=True, timeout=_TIMEOUT_SECONDS, check=True
             )
         except (OSError, subprocess.SubprocessError):
-            message = f"Git's settings cannot be read. `git config --list` in {top} may say why."
+            message = _(
+                "Git's settings cannot be read. `git config --list` in {top} may say why.", top=top
+            )
             raise Refusal("git-failed", message) from None
         # A setting has three words: its scope, its origin, and its key with a line for its value.
         words = os.fsdecode(done.stdout).split("\0")[:-1]
@@ -94,7 +97,7 @@ class GitConfig:
 
 def _setting(top: Path, scope: str, origin: str, entry: str) -> Setting:
     key, has_value, value = entry.partition("\n")
-    kind, _, name = origin.partition(":")
+    kind, _colon, name = origin.partition(":")
     file = Path(os.path.realpath(top / name)) if kind == "file" else None
     # The person's own file can include one of the repository's. A repository around their whole
     # home is another matter, since no session may write the dotfiles there.

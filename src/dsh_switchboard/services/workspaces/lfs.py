@@ -14,6 +14,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.git_config import GitConfig
@@ -52,7 +53,7 @@ def settings() -> dict[str, str]:
 
 def require_installed() -> None:
     if not settings():
-        message = "The repository uses Git LFS, and git-lfs is not installed. Install it."
+        message = _("The repository uses Git LFS, and git-lfs is not installed. Install it.")
         raise Refusal("unsupported-repository", message)
 
 
@@ -129,5 +130,7 @@ def _copy_if_true(source: Path, target: Path, size: int) -> bool:
                 return False
             draft.replace(target)
     except OSError as error:
-        raise Refusal("write-failed", f"{target} cannot be written: {error.strerror}.") from error
+        raise Refusal(
+            "write-failed", _("{path} cannot be written: {why}.", path=target, why=error.strerror)
+        ) from error
     return True

@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 
 _TIMEOUT_SECONDS = 15
@@ -19,26 +20,26 @@ _OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.de
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
 # A config could otherwise have git append its trace to any file.
 _NO_TRACES = dict.fromkeys(("GIT_TRACE2", "GIT_TRACE2_EVENT", "GIT_TRACE2_PERF"), "0")
-# For each phrase that git's error may contain, this gives our own message.
-_COMPLAINTS = {
-    "not a git repository": "{cwd} is not a git repository.",
-    "dubious ownership": "{cwd} belongs to another user, and is not in git's safe.directory.",
-    "cannot change to": "{cwd} is not a directory.",
-}
 
 
 def _complaint(stderr: bytes, cwd: Path, command: str) -> str:
     """Say in our own words why git failed, since git's message may quote a file with a secret."""
-    known = (text for sign, text in _COMPLAINTS.items() if sign.encode() in stderr)
-    other = "git {command} failed in {cwd}. `git log -1` there may say why."
-    return next(known, other).format(cwd=cwd, command=command)
+    if b"not a git repository" in stderr:
+        return _("{cwd} is not a git repository.", cwd=cwd)
+    if b"dubious ownership" in stderr:
+        return _("{cwd} belongs to another user, and is not in git's safe.directory.", cwd=cwd)
+    if b"cannot change to" in stderr:
+        return _("{cwd} is not a directory.", cwd=cwd)
+    return _(
+        "git {command} failed in {cwd}. `git log -1` there may say why.", command=command, cwd=cwd
+    )
 
 
 def read_only_git(cwd: Path, *arguments: str, feed: str = "") -> str:
     """Return the output of a git command that only reads refs and objects, or refuse."""
     git = own_program("git")
     if git is None:
-        raise Refusal("check-failed", "git is not installed. Install it to check commits.")
+        raise Refusal("check-failed", _("git is not installed. Install it to check commits."))
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         done = subprocess.run(
@@ -49,7 +50,9 @@ def read_only_git(cwd: Path, *arguments: str, feed: str = "") -> str:
             timeout=_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise Refusal("check-failed", f"git did not answer in {_TIMEOUT_SECONDS} s.") from None
+        raise Refusal(
+            "check-failed", _("git did not answer in {seconds} s.", seconds=_TIMEOUT_SECONDS)
+        ) from None
     if done.returncode:
         raise Refusal("check-failed", _complaint(done.stderr, cwd, arguments[0]))
     return done.stdout.decode(errors="replace")

@@ -10,6 +10,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, some_of, well_formed
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.wire import Data
@@ -55,17 +56,20 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
     found = await Git(runner, directory).attempt("rev-parse", *wanted)
     if found.exit_code:
         why = one_line(found.stderr, 300)
-        raise Refusal("not-a-repository", f"{directory} is not in a git checkout ({why}).")
+        raise Refusal(
+            "not-a-repository",
+            _("{directory} is not in a git checkout ({why}).", directory=directory, why=why),
+        )
     places = found.stdout.splitlines()
     # An older git does not know `--path-format`, and echoes it as a third line.
     if len(places) != 2:
-        raise Refusal("unsupported-repository", "Isolation needs git 2.31 or newer.")
+        raise Refusal("unsupported-repository", _("Isolation needs git 2.31 or newer."))
     top, git_dir = map(os.path.realpath, places)
     git = Git(runner, Path(top), surroundings=Surroundings(readable=(Path(top), Path(git_dir))))
     head, upstream = await _start_at(git, base)
     author = await git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
     if not (identity := _IDENTITY.match(author.stdout)):
-        message = "Git has no user.name or user.email to commit with. They must be set first."
+        message = _("Git has no user.name or user.email to commit with. They must be set first.")
         raise Refusal("no-git-identity", message)
     config = await to_thread.run_sync(GitConfig.read, Path(top))
     signer = signing.configured(config, Path(top))
@@ -134,8 +138,13 @@ async def _start_at(git: Git, base: str) -> tuple[str, str | None]:
 
 def no_commit(base: str) -> Refusal:
     if base == "HEAD":
-        return Refusal("no-commit", "The repository has no commit to start from. Make a first one.")
-    message = f"The repository has no branch, tag or commit {one_line(base, 200)!r} to start from."
+        return Refusal(
+            "no-commit", _("The repository has no commit to start from. Make a first one.")
+        )
+    message = _(
+        "The repository has no branch, tag or commit {base} to start from.",
+        base=repr(one_line(base, 200)),
+    )
     return Refusal("no-commit", message)
 
 
@@ -153,11 +162,19 @@ async def _included(git: Git) -> list[str]:
     # An entry that ends in a slash is a nested repository, which is not copied.
     named = [each for each in await git.paths("ls-files", *selection) if not each.endswith("/")]
     if len(named) > _INCLUDED_AT_MOST:
-        message = f"{INCLUDE_FILE} names over {_INCLUDED_AT_MOST:,} files. Have setup make them."
+        message = _(
+            "{file} names over {limit} files. Have setup make them.",
+            file=INCLUDE_FILE,
+            limit=f"{_INCLUDED_AT_MOST:,}",
+        )
         raise Refusal("too-large", message)
     ignored = await git.paths("check-ignore", "--stdin", feed=named) if named else []
     if not_utf8 := [readable_name(name) for name in ignored if well_formed(name) != name]:
-        message = f"{INCLUDE_FILE} names {not_utf8[0]}, whose name is not UTF-8. Rename that file."
+        message = _(
+            "{file} names {name}, whose name is not UTF-8. Rename that file.",
+            file=INCLUDE_FILE,
+            name=not_utf8[0],
+        )
         raise Refusal("unsupported-repository", message)
     return ignored
 

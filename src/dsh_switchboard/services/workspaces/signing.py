@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.host.wire import Data
@@ -39,7 +40,11 @@ class Signer(Data):
     @property
     def in_words(self) -> str:
         kind = _KINDS[self.format]
-        return f"the {kind} key {one_line(self.key, 80)}" if self.key else f"your {kind} key"
+        return (
+            _("the {kind} key {key}", kind=kind, key=one_line(self.key, 80))
+            if self.key
+            else _("your {kind} key", kind=kind)
+        )
 
     def signature(self, payload: bytes, committer: str) -> bytes:
         """Sign a text without asking anybody anything, or refuse. This blocks."""
@@ -52,7 +57,7 @@ class Signer(Data):
                 words += ["-bsau", self.key or committer]
                 signature = self._run([self.program, *words], Path(folder), payload)
         if not signature.startswith(b"-----BEGIN"):
-            raise self._cannot_sign(f"{self.program} gave no signature")
+            raise self._cannot_sign(_("{program} gave no signature", program=self.program))
         return signature.replace(b"\r", b"")
 
     def _with_ssh(self, payload: bytes, folder: Path) -> bytes:
@@ -60,7 +65,7 @@ class Signer(Data):
         if not key and self.key_command:
             key = os.fsdecode(self._run(shlex.split(self.key_command), folder)).partition("\n")[0]
         if not key:
-            raise self._cannot_sign("user.signingKey is not set")
+            raise self._cannot_sign(_("user.signingKey is not set"))
         if key.startswith(_LITERAL_KEY):  # ssh-keygen asks the SSH agent for the private half.
             (folder / "key.pub").write_text(key.removeprefix("key::"), encoding="utf-8")
             key = str(folder / "key.pub")
@@ -74,7 +79,7 @@ class Signer(Data):
         name = os.path.expanduser(argv[0])  # noqa: PTH111
         program = own_program(name) if Path(name).is_absolute() or os.sep not in name else None
         if program is None:
-            raise self._cannot_sign(f"{argv[0]} is not installed")
+            raise self._cannot_sign(_("{program} is not installed", program=argv[0]))
         try:
             done = subprocess.run(
                 [program, *argv[1:]],
@@ -86,28 +91,39 @@ class Signer(Data):
                 start_new_session=True,  # It then has no terminal to ask in.
             )
         except subprocess.TimeoutExpired:
-            raise self._cannot_sign(f"it has waited {_TIMEOUT_SECONDS} s for somebody") from None
+            raise self._cannot_sign(
+                _("it has waited {seconds} s for somebody", seconds=_TIMEOUT_SECONDS)
+            ) from None
         except OSError as error:
-            raise self._cannot_sign(f"{program} cannot be started: {error.strerror}") from None
+            raise self._cannot_sign(
+                _("{program} cannot be started: {why}", program=program, why=error.strerror)
+            ) from None
         if done.returncode:
             lines = done.stderr.decode(errors="replace").splitlines()
             said = " ".join(line for line in lines if not line.startswith("[GNUPG:]"))
             said = said.replace(f"{folder}{os.sep}", "")  # That folder is another each time.
-            raise self._cannot_sign(one_line(said, 300) or f"{argv[0]} has failed")
+            raise self._cannot_sign(
+                one_line(said, 300) or _("{program} has failed", program=argv[0])
+            )
         return done.stdout
 
     def _cannot_sign(self, why: str) -> Refusal:
         unlock = (
-            "`ssh-add`, with an SSH agent running"
+            _("`ssh-add`, with an SSH agent running")
             if self.format == "ssh"
             else "`echo | gpg --clearsign`"
         )
         return Refusal(
             "cannot-sign",
-            f"Your commits are signed, but {self.in_words} cannot sign unattended ({why}). If it "
-            f"needs a passphrase, unlock it first, as with {unlock}. A signing program is taken "
-            "only from your global git settings. To go without signing in this repository, use "
-            "`git config commit.gpgSign false`.",
+            _(
+                "Your commits are signed, but {key} cannot sign unattended ({why}). If it needs a "
+                "passphrase, unlock it first, as with {unlock}. A signing program is taken only "
+                "from your global git settings. To go without signing in this repository, use "
+                "`git config commit.gpgSign false`.",
+                key=self.in_words,
+                why=why,
+                unlock=unlock,
+            ),
         )
 
 
@@ -118,7 +134,10 @@ def configured(config: GitConfig, top: Path) -> Signer | None:
     written = config.get("gpg.format", "openpgp").lower()
     form = next((each for each in _USUAL_PROGRAMS if each == written), None)
     if form is None:
-        raise Refusal("cannot-sign", f"Git's gpg.format is {written!r}, which git does not know.")
+        raise Refusal(
+            "cannot-sign",
+            _("Git's gpg.format is {written}, which git does not know.", written=repr(written)),
+        )
     keys = [f"gpg.{form}.program", *(["gpg.program"] if form == "openpgp" else [])]
     program = config.personal.last(*keys)
     return Signer(
@@ -143,7 +162,7 @@ def key_files(config: GitConfig, top: Path) -> list[Path]:
 
 def with_signature(commit: bytes, signature: bytes) -> bytes:
     """Return a commit's text with its signature as the last header, which is where git puts it."""
-    headers, _, message = commit.partition(b"\n\n")
+    headers, _gap, message = commit.partition(b"\n\n")
     is_sha256 = len(headers.partition(b"\n")[0].removeprefix(b"tree ")) == 64
     name = b"gpgsig-sha256" if is_sha256 else b"gpgsig"
     value = signature.strip().replace(b"\n", b"\n ")

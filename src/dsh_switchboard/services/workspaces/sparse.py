@@ -9,6 +9,7 @@ import posixpath
 from collections.abc import Iterable
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import well_formed
 from dsh_switchboard.services.workspaces import file_rules
 from dsh_switchboard.services.workspaces.git import Git
@@ -36,8 +37,11 @@ async def survey(git: Git) -> list[str]:
     if len(outermost) > _AT_MOST or any(well_formed(path) != path for path in outermost):
         raise Refusal(
             "unsupported-repository",
-            f"The sparse checkout leaves out over {_AT_MOST:,} separate paths, or one whose name "
-            "is not UTF-8. Make it by folders, with `git sparse-checkout set --cone`.",
+            _(
+                "The sparse checkout leaves out over {limit} separate paths, or one whose name is "
+                "not UTF-8. Make it by folders, with `git sparse-checkout set --cone`.",
+                limit=f"{_AT_MOST:,}",
+            ),
         )
     return sorted(outermost)
 

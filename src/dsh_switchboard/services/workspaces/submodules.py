@@ -8,6 +8,7 @@ import os
 from dataclasses import replace
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import well_formed
 from dsh_switchboard.services.workspaces import lfs
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
@@ -49,7 +50,7 @@ async def _commits_in(git: Git, *listing: str) -> dict[str, str]:
     """Return each submodule's commit by its path, from the output of `ls-tree` or `ls-files`."""
     # The entries are "MODE commit ID" or "MODE ID STAGE", and then a tab and the path.
     entries = (each.partition("\t") for each in await git.paths(*listing) if each.startswith(MODE))
-    return {path: max(about.split(), key=len) for about, _, path in entries}
+    return {path: max(about.split(), key=len) for about, _tab, path in entries}
 
 
 async def survey(git: Git, commit: str, parent: str = "") -> list[Submodule]:
@@ -61,8 +62,12 @@ async def survey(git: Git, commit: str, parent: str = "") -> list[Submodule]:
     for name, wanted in (await _commits_in(here, "ls-tree", "-r", commit)).items():
         path = f"{parent}/{name}" if parent else name
         if well_formed(path) != path or len(found) >= _AT_MOST:
-            problem = f"it is one of over {_AT_MOST}, or its name is not UTF-8"
-            message = f"The submodule {readable_name(path)} cannot be copied, since {problem}."
+            problem = _("it is one of over {limit}, or its name is not UTF-8", limit=_AT_MOST)
+            message = _(
+                "The submodule {path} cannot be copied, since {problem}.",
+                path=readable_name(path),
+                problem=problem,
+            )
             raise Refusal("unsupported-repository", message)
         if not _is_checked_out(git, path):
             found.append(Submodule(path=path, parent=parent))
@@ -79,8 +84,12 @@ async def survey(git: Git, commit: str, parent: str = "") -> list[Submodule]:
 def _lacks(path: str, commit: str) -> Refusal:
     return Refusal(
         "git-failed",
-        f"The submodule {readable_name(path)} lacks the commit {commit[:10]} in the original "
-        "checkout. Fetch it there, as with `git submodule update --recursive`.",
+        _(
+            "The submodule {path} lacks the commit {commit} in the original checkout. Fetch it "
+            "there, as with `git submodule update --recursive`.",
+            path=readable_name(path),
+            commit=commit[:10],
+        ),
     )
 
 
@@ -114,7 +123,7 @@ async def _create(git: Git, submodule: Submodule, commit: str) -> None:
     start = 'unset GIT_DIR GIT_WORK_TREE; git init --quiet --template= --object-format="$3" "$1"'
     lines = []
     for key, value in lfs.settings().items():
-        section, _, name = key.rpartition(".")
+        section, _dot, name = key.rpartition(".")
         lines.append(f"[{section}]\n{name} = {value}\n")
     config = "".join(lines).encode()
     await git.shell(start + _BORROW, git.cwd / submodule.path, submodule.git_dir, form, feed=config)

@@ -11,6 +11,7 @@ Each function here is one step in the store. `jobs` does the slow work of each s
 """
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -55,7 +56,7 @@ def hand_in(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) ->
         machine, directory = session.machine, session.works_in
     else:
         name = snapshot.name_of(task.assignee)
-        raise Refusal("check-failed", f"{name} has no working directory to check in.")
+        raise Refusal("check-failed", _("{name} has no working directory to check in.", name=name))
     submissions.add(tx, attempts.require_current(tx, task), machine, directory)
     transitions.submit(tx, snapshot.team, actor, task, output)
 

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, select, union_all
 from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, shorten
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
@@ -230,16 +231,21 @@ def named(among: Mapping[str, N], name: str) -> N:
         if wanted in (key, member.session):
             return member
     if not among:
-        raise Refusal("unknown-member", "The team has no members.", allowed=[])
+        raise Refusal("unknown-member", _("The team has no members."), allowed=[])
     by_role = [key for key, member in among.items() if fold(member.role) == wanted]
     # With a cutoff of 0 there is always a match, however poor.
     nearest = by_role[0] if by_role else get_close_matches(wanted[:100], among, n=1, cutoff=0)[0]
     is_captain_by_spelling = nearest == CAPTAIN and not by_role
-    guess = "" if is_captain_by_spelling else f"Did you mean {among[nearest].name}? "
+    guess = "" if is_captain_by_spelling else _("Did you mean {name}? ", name=among[nearest].name)
     ids = [member.name for member in among.values()]
     raise Refusal(
         "unknown-member",
-        f"{shorten(name, 80)!r} is not in the team. {guess}Its ids are {', '.join(ids)}.",
+        _(
+            "{name} is not in the team. {guess}Its ids are {ids}.",
+            name=repr(shorten(name, 80)),
+            guess=guess,
+            ids=", ".join(ids),
+        ),
         allowed=ids,
         nearest=among[nearest].name,
     )

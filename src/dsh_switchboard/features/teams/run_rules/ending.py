@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import sentence
 from dsh_switchboard.features.teams import branches, runs
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis import member_causes, task_causes
@@ -100,7 +101,7 @@ def standstill(snapshot: Snapshot) -> Standstill | None:
         return Standstill("done" if is_done(snapshot) else "failed")
     for member in snapshot.workers:
         if (cause := member_causes.of(snapshot, member)).code == "budget":
-            return Standstill("capped", f"{cause.text[:1].upper()}{cause.text[1:]}.")
+            return Standstill("capped", sentence(cause.text[:1].upper() + cause.text[1:]))
     return Standstill("waiting", may_pass=True)
 
 
@@ -132,6 +133,6 @@ def _first_copy_failing(snapshot: Snapshot) -> str | None:
 
 def no_agent_can_start(trouble: str) -> str:
     said = _("No agent can start, since {trouble}", trouble=trouble)
-    if trouble.startswith("the setup"):
+    if trouble.startswith("the setup"):  # A trouble is stored, and so is always in English.
         said += "\n" + _("Correct `setup` in switchboard.toml, or give --setup.")
     return said

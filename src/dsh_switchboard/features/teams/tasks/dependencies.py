@@ -14,6 +14,7 @@ from operator import or_
 from sqlalchemy import ColumnElement, bindparam, select
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, OPEN, Task, in_status, numbered
 from dsh_switchboard.store import Transaction
@@ -80,7 +81,7 @@ def replace(tx: Transaction, task: Task, needed: list[Task]) -> None:
     needs_itself = task.number in (each.number for each in needed)
     their_ancestors = _ancestors(tx, task.team, needed).values()
     if needs_itself or any(_includes(bits, task.position) for bits in their_ancestors):
-        raise Refusal("dependency-cycle", f"That would make {task.id} wait for itself.")
+        raise Refusal("dependency-cycle", _("That would make {id} wait for itself.", id=task.id))
     ours = task_ancestors.c.team == task.team
     tx.execute(task_ancestors.delete().where(ours, task_ancestors.c.position == task.position))
     edges = (task_needs.c.team == task.team, task_needs.c.task == task.number)

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, func, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, shorten
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services.checks.definitions import Check
@@ -131,10 +132,12 @@ def get_all(tx: Transaction, team: Team, task_ids: Iterable[str]) -> list[Task]:
     found = numbered(tx, team, numbers.values())
     for task_id, number in numbers.items():
         if number not in found:
-            known = f"Its tasks are t1 to t{team.next_task - 1}."
+            known = _("Its tasks are t1 to t{last}.", last=team.next_task - 1)
             if not team.counts:
-                known = "It has none yet."
-            message = f"The team has no task {shorten(task_id, 80)!r}. {known}"
+                known = _("It has none yet.")
+            message = _(
+                "The team has no task {id}. {known}", id=repr(shorten(task_id, 80)), known=known
+            )
             raise Refusal("unknown-task", message)
     return list(found.values())
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.tasks.records import NOBODY, TAKEN, Status, Task
@@ -92,7 +93,10 @@ def require_claim(actor: Actor, task: Task, member: Member, cause: str, *, is_fr
 
 def require_not_reviewer(reviewer: str | None, holder: str) -> None:
     if reviewer == holder:
-        raise Refusal("invalid-argument", f"{holder} reviews this task, so it cannot also hold it.")
+        raise Refusal(
+            "invalid-argument",
+            _("{holder} reviews this task, so it cannot also hold it.", holder=holder),
+        )
 
 
 def require_verdict(actor: Actor, task: Task) -> None:

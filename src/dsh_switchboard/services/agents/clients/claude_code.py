@@ -15,6 +15,7 @@ from typing import Any
 import anyio
 
 from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.agents.clients import claude_settings, claude_tools, process, programs
 from dsh_switchboard.services.agents.clients.claude_settings import SERVER, TOOL_PREFIX
 from dsh_switchboard.services.agents.clients.claude_usage import Usage, plain
@@ -34,7 +35,6 @@ from dsh_switchboard.services.agents.clients.turn import (
 )
 from dsh_switchboard.services.peers import failures
 
-LOG_IN = "Log in with `claude auth login`, or set ANTHROPIC_API_KEY."
 _BEFORE_A_REQUEST = (
     "UserPromptSubmit",
     "PostToolBatch",
@@ -60,6 +60,14 @@ async def _ask(client: ClientProcess, subtype: str, **fields: object) -> Json:
     return reply.get("response") or {}
 
 
+def _log_in() -> str:
+    return _(
+        "Log in with `{command}`, or set {variable}.",
+        command="claude auth login",
+        variable="ANTHROPIC_API_KEY",
+    )
+
+
 def _settle(client: ClientProcess, message: Json) -> None:
     if message["type"] == "control_response":
         client.settle(message["response"]["request_id"], message["response"])
@@ -80,7 +88,9 @@ async def find_model(program: Path, model: str | None, directory: Path) -> str:
         for key in ("tokenSource", "apiKeySource", "subscriptionType", "email")
     )
     if account.get("apiProvider") == "firstParty" and not has_login:
-        raise programs.unusable(f"Claude Code is not logged in. {LOG_IN}")
+        raise programs.unusable(
+            _("{title} is not logged in. {advice}", title="Claude Code", advice=_log_in())
+        )
     return plain(applied["model"])
 
 
@@ -281,7 +291,7 @@ class _Conversation:
                 "error", text, "USAGE_LIMIT", resets_at and int(resets_at * SECOND_MS)
             )
         elif self._error_kind == "authentication_failed" or status == 401:
-            self._ending = unusable(f"Claude Code's login or key is rejected: {text}\n{LOG_IN}")
+            self._ending = unusable(f"Claude Code's login or key is rejected: {text}\n{_log_in()}")
         else:
             code = failures.code_of(self._error_kind, f"API Error: {status}" if status else text)
             self._ending = Ending("error", text, code)

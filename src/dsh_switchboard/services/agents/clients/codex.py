@@ -16,6 +16,7 @@ from dsh_switchboard import __version__
 from dsh_switchboard.core import agents
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.agents.clients import (
     codex_executor,
     codex_hook,
@@ -42,7 +43,6 @@ from dsh_switchboard.services.agents.clients.turn import (
 )
 from dsh_switchboard.services.peers import failures
 
-LOG_IN = f"Log in with `codex login`, or set {codex_settings.KEY_VARIABLE}."
 _PLACE = "sandbox"
 """The name under which Codex knows its executor."""
 _CODES = {
@@ -52,6 +52,14 @@ _CODES = {
     "flexUnavailable": "SERVER",
     "modelNotFound": "UNKNOWN_MODEL",
 }
+
+
+def _log_in() -> str:
+    return _(
+        "Log in with `{command}`, or set {variable}.",
+        command="codex login",
+        variable=codex_settings.KEY_VARIABLE,
+    )
 
 
 async def _ask(client: ClientProcess, method: str, **params: object) -> Json:
@@ -89,7 +97,9 @@ async def find_model(program: Path, model: str | None, directory: Path) -> str:
         config = await _greet(client, directory)
         login = await _ask(client, "account/read")
         if login["requiresOpenaiAuth"] and not login.get("account"):
-            raise programs.unusable(f"Codex is not logged in. {LOG_IN}")
+            raise programs.unusable(
+                _("{title} is not logged in. {advice}", title="Codex", advice=_log_in())
+            )
         if chosen := model or config.get("model"):
             return str(chosen)
         models = (await _ask(client, "model/list"))["data"]
@@ -364,7 +374,7 @@ class _Conversation:
             None, f"status: {status}" if status else text
         )
         if kind == "unauthorized" or code == "HTTP_401":
-            return unusable(f"Codex's login or key is rejected: {text}\n{LOG_IN}")
+            return unusable(f"Codex's login or key is rejected: {text}\n{_log_in()}")
         return Ending("error", text, code)
 
     async def _answer(self, id_: object, method: str, params: Json) -> None:

@@ -9,6 +9,7 @@ from dsh_switchboard.core import agent_shell, leftovers, protections
 from dsh_switchboard.core.agents import TITLES, Client
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.sessions import projects
 
 COMMANDS: dict[Client, str] = {"claude-code": "claude", "codex": "codex"}
@@ -37,15 +38,22 @@ def find(client: Client, directory: Path) -> Path:
     """Return the person's client, and never a program that agents in `directory` could write."""
     title, name = TITLES[client], COMMANDS[client]
     if sys.platform == "win32":
-        raise unusable(f"{title} cannot be confined on Windows. Install WSL, and work there.")
+        raise unusable(
+            _("{title} cannot be confined on Windows. Install WSL, and work there.", title=title)
+        )
     project = Path(projects.checkout_root(str(directory.resolve())))
     if program := protections.own_program(name) or _installed_by_npm(name, project):
         # A link may lie where the sandbox hides it. A version manager's has to keep its name.
         real = Path(program).resolve()
         return real if real.name.startswith(name) else Path(program)
     raise unusable(
-        f"{title} is not installed: there is no `{name}` on the PATH, outside your projects. "
-        f"Install it with `npm install -g {PACKAGES[client]}`, or choose another agent."
+        _(
+            "{title} is not installed: there is no `{name}` on the PATH, outside your projects. "
+            "Install it with `npm install -g {package}`, or choose another agent.",
+            title=title,
+            name=name,
+            package=PACKAGES[client],
+        )
     )
 
 
