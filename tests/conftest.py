@@ -37,6 +37,11 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("DSH_")]:
     del os.environ[name]
 
+# The tests expect English, whatever the developer's locale is.
+os.environ["LC_MESSAGES"] = "C"
+if os.environ.get("LC_ALL", "").startswith("zh"):
+    del os.environ["LC_ALL"]
+
 # Nor may one leave a team's copies in the developer's data directory.
 _CACHE = Path(__file__).parents[1] / ".pytest_cache"
 os.environ["XDG_DATA_HOME"] = str(_CACHE / f"data-{os.getpid()}")

@@ -64,7 +64,7 @@ async def test_a_run_that_the_person_stops_is_not_published(
     await world.store.write(runs.note_ending, fake_run.id, ending, None)
     order = (await fake_run.decide()).order
     target = Target(remote=Remotes(fake_run.shop.path, None).for_push)
-    monkeypatch.setattr(run_flow, "launch", lambda *_, **__: (has_ctrl_c, None))
+    monkeypatch.setattr(run_flow, "launch", lambda *_, **__: has_ctrl_c)
     # The command runs on a thread here, and only the main one can handle signals.
     monkeypatch.setattr(publishing, "_interrupted_by_signals", nullcontext)
 

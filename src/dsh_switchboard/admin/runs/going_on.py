@@ -9,7 +9,6 @@ import anyio
 from dsh_switchboard.admin.runs import detaching, folders, records
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.runs.order import Order
-from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import records as teams
@@ -66,14 +65,12 @@ def order_to_go_on(snapshot: Snapshot, hub: Hub) -> Order:
         raise Refusal("no-team", _("The run goes on once you raise its cap."))
     # A run's own dsh has hidden the person's keys, and takes all that it starts with it as it ends.
     if folders.served_by(hub.settings, hub.process.home):
-        message = with_advice(
-            _("This page is served by another run."), _("Go on from `switchboard board`.")
-        )
+        message = _("This page is served by another run. Go on from `switchboard board`.")
         raise Refusal("restricted", message)
     last = orders.find(folders.of(hub.settings, snapshot.run.key))
     if last is None or last.team != team.id:
-        message = with_advice(
-            _("Only its own command can go on with it."), f"(`{snapshot.run.command}`)"
+        message = _(
+            "Only its own command can go on with it: `{command}`.", command=snapshot.run.command
         )
         raise Refusal("not-found", message)
     limit = records.limit_of(tx, team.id) or last.limit

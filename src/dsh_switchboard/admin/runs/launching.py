@@ -98,12 +98,10 @@ class Launch:
         self._folder = folders.of(self.hub.settings, self.order.key)
         self._following = Following(self.hub, self.watcher)
         self._has_started = False
-        self._why_to_show: str | None = None
 
-    async def run(self) -> str | None:
+    async def run(self) -> None:
         """Carry the order out until the run stands still, and record how it has ended.
 
-        The record is in English. The result says why the run stands still in the person's language.
         This raises `Refusal` if the run cannot start. Either way, no process is left.
         """
         hub = self.hub
@@ -114,21 +112,12 @@ class Launch:
             with keeping_awake(f"Switchboard runs {self.order.name}"):
                 standstill = await self._with_restarts()
         except Refusal as refusal:
-            why = self._for_the_record(refusal)
             if not self._has_started:
-                await hub.store.write(self._note_ending, Standstill("stopped", why))
+                await hub.store.write(self._note_ending, Standstill("stopped", refusal.message))
                 raise
-            standstill, self._why_to_show = Standstill("waiting", why), refusal.message
+            standstill = Standstill("waiting", refusal.message)
         await hub.store.write(self._note_ending, standstill)
         await alerts.send_last(hub, app.ALERT_SOURCES)
-        return self._why_to_show
-
-    @staticmethod
-    def _for_the_record(refusal: Refusal) -> str:
-        """Return a refusal's message if that is English, and otherwise name its reason."""
-        if language.current() == "en":
-            return refusal.message
-        return f"The run could not go on ({refusal.reason}). Its command has said why."
 
     def _note_ending(self, tx: Transaction, standstill: Standstill) -> None:
         if runs.of(tx, self.order.team):
@@ -191,36 +180,24 @@ class Launch:
                 if now is None or now.standstill is None:
                     waiting_since = None
                 elif not now.standstill.may_pass:
-                    if ended := await self.hub.store.write(self._end_if_over, now.standstill):
-                        self._why_to_show = now.standstill.why
-                        return ended
+                    if await self.hub.store.write(self._end_if_over, now.standstill):
+                        return now.standstill
                 elif not self.waits_for_person:
                     waiting_since = waiting_since or anyio.current_time()
                     patience = JOB_PATIENCE_SECONDS if now.has_failing_job else PATIENCE_SECONDS
                     if anyio.current_time() - waiting_since >= patience:
-                        self._why_to_show = "\n".join(now.notes)
-                        return Standstill("waiting", await self._notes_in_english(now))
+                        return Standstill("waiting", "\n".join(now.notes))
                 await anyio.sleep(max(calm, _CALM_SECONDS))
                 await changes.wait(_RECHECK_SECONDS if is_board_shown else 0)
 
-    async def _notes_in_english(self, now: Progress) -> str:
-        with language.speaking("en"):
-            again = await self.hub.store.read(progress.read, self.order.team, now.last_event)
-        return "\n".join(again.notes if again else [])
-
-    def _end_if_over(self, tx: Transaction, standstill: Standstill) -> Standstill | None:
-        """End a run that is over, and return its standstill in English.
-
-        Return None if the person has just given it more to do.
-        """
+    def _end_if_over(self, tx: Transaction, standstill: Standstill) -> bool:
+        """End a run that is over. Return False if the person has just given it more to do."""
         team = teams.get(tx, self.order.team)
         if ending.standstill(Snapshot(tx, team)) != standstill:
-            return None
-        with language.speaking("en"):
-            for_the_record = ending.standstill(Snapshot(tx, team))
+            return False
         if standstill.state in _OVER:
             records.end(tx, team)
-        return for_the_record
+        return True
 
     async def _wind_down(self, standstill: Standstill) -> None:
         """Have the copies of a run that is over removed, while its dsh still runs."""

@@ -37,11 +37,8 @@ def folder_for(settings: Settings, order: Order) -> Iterator[None]:
         remove_tree(folder)
 
 
-def outcome(tx: Transaction, order: Order, why: str | None) -> Written:
-    """Return the plan that the agent has written, or refuse and say why there is none.
-
-    `why` is the reason that the launch has given for standing still.
-    """
+def outcome(tx: Transaction, order: Order) -> Written:
+    """Return the plan that the agent has written, or refuse and say why there is none."""
     run = runs.of(tx, order.team)
     if run is None:
         raise Refusal("cancelled", _("The planner was stopped before it began."))
@@ -49,7 +46,7 @@ def outcome(tx: Transaction, order: Order, why: str | None) -> Written:
     output, spent = tasks.texts(tx, task).output, totals.total(tx, team=order.team)
     if task.status == "completed" and output:
         return Written(output, spent)
-    why = why or run.problem or output or _("The planner was stopped.")
+    why = run.problem or output or _("The planner was stopped.")
     raise Refusal(
         "model-failed",
         _("No plan was written, for {spent}. {why}", spent=cost.in_words(spent), why=why),

@@ -220,22 +220,22 @@ def _show(settings: Settings, view: View, start: Start, access: Access | None) -
             )
 
 
-def launch(order: Order, view: View, *, waits_for_person: bool) -> tuple[bool, str | None]:
-    """Run an order to its end, with the live view. The caller holds the run's lock.
+def launch(order: Order, view: View, *, waits_for_person: bool) -> bool:
+    """Run an order to its end, with the live view, and return whether the person has stopped it.
 
-    Return whether the person has stopped it, and any reason why it stands still, in their language.
+    The caller holds the run's lock.
     """
     with _stop_at_signals() as stop, view.live():
-        why = as_person(
+        as_person(
             lambda call: launching.Launch(call.hub, order, view, stop, waits_for_person).run()
         )
-    return stop.is_set(), why
+    return stop.is_set()
 
 
 def carry_out(order: Order, view: View, manner: Manner, *, waits_for_person: bool) -> Outcome:
     """Launch a run, report on it, and publish it if that is ordered. The caller holds its lock."""
-    was_stopped, why = launch(order, view, waits_for_person=waits_for_person)
-    return _conclude(view, manner, order, was_stopped=was_stopped, why=why)
+    was_stopped = launch(order, view, waits_for_person=waits_for_person)
+    return _conclude(view, manner, order, was_stopped=was_stopped)
 
 
 def _conclude(
@@ -244,14 +244,13 @@ def _conclude(
     order: Order,
     *,
     was_stopped: bool = False,
-    why: str | None = None,
     state_with_no_run: str = "stopped",
 ) -> Outcome:
     if read(lambda tx: runs.of(tx, order.team)) is None:
         publishing.summarise(None, ["No run was started."], view.say)
         return Outcome(report(view, manner, None, order.name, state_with_no_run))
     found = read(lambda tx: result.read(tx, order.team))
-    view.report(replace(found, why=why) if why and found.why else found, was_fresh=manner.fresh)
+    view.report(found, was_fresh=manner.fresh)
     notes: list[str] = []
 
     def note(text: str) -> None:
@@ -364,8 +363,8 @@ def plan(goal: str, flags: Flags, *, yes: bool) -> int:
         return 1
     view.say("")
     with planner.folder_for(settings, order):
-        _was_stopped, why = launch(order, view, waits_for_person=_has_terminal())
-    written = read(lambda tx: planner.outcome(tx, order, why))
+        launch(order, view, waits_for_person=_has_terminal())
+    written = read(lambda tx: planner.outcome(tx, order))
     try:
         path = planner.save(Path.cwd(), written.text)
     except Refusal:
