@@ -63,9 +63,12 @@ def commits(result: Result) -> list[Commit]:
 def changes(tx: Transaction, result: Result, chosen: list[Commit], room: int) -> list[Change]:
     """Read some commits. Each gets `room` characters of diff, of which one file may take half."""
     added = [each for each in result.tasks if each.planned.kind == "added"]
+    by_commit: dict[str, list[FileDiff]] = {}
+    with suppress(Refusal):  # The repository may have gone, or be on another machine.
+        by_commit = diffs.of_commits(result.branch, [each.id for each in chosen])
 
     def change_of(commit: Commit) -> Change:
-        files = _files(result, commit, room)
+        files = _files(commit, by_commit[commit.id], room) if commit.id in by_commit else None
         if commit.result is None:
             return Change(commit, files, Texts(), None, None, [])
         task, findings = commit.result.task, commit.result.findings
@@ -81,11 +84,7 @@ def changes(tx: Transaction, result: Result, chosen: list[Commit], room: int) ->
     return [change_of(commit) for commit in chosen]
 
 
-def _files(result: Result, commit: Commit, room: int) -> list[File] | None:
-    try:
-        found = diffs.of_commit(result.branch, commit.id)
-    except Refusal:
-        return None
+def _files(commit: Commit, found: list[FileDiff], room: int) -> list[File]:
     findings = commit.result.findings if commit.result else None
     judging = set(findings.judging_files if findings else ())
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from dsh_switchboard.admin import cost
 from dsh_switchboard.admin.controls import only_mail_is_held, subject_of
@@ -59,10 +59,11 @@ def in_plain_words(tx: Transaction, text: str) -> str:
 def _as_diff(text: str) -> Markup:
     """Mark up a diff's added and removed lines, and the start of each hunk."""
     looks = {"+": "added", "-": "removed", "@": "hunk"}
-    line = Markup('<span class="{}">{}</span>')
-    return Markup("\n").join(
-        line.format(looks.get(each[:1], ""), each) for each in text.split("\n")
+    lines = (
+        f'<span class="{looks[line[0]]}">{line}</span>' if line[:1] in looks else line
+        for line in str(escape(text)).split("\n")
     )
+    return Markup("\n".join(lines))
 
 
 def _environment(prepare: Callable[[str], str]) -> Environment:

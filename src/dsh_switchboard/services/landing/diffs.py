@@ -23,6 +23,7 @@ _DIFF_TREE = (
     "--no-ext-diff",
     "--no-textconv",
 )
+_COMMIT_START = re.compile(r"^([0-9a-f]{40,64})\n", re.MULTILINE)
 _FILE_START = re.compile(r"^diff --(?:git|cc) ", re.MULTILINE)
 _NEW_NAME = re.compile(r"^rename to (.*)", re.MULTILINE)
 
@@ -52,11 +53,22 @@ def _git_dir(branch: Branch) -> Path:
     return Path(branch.repository.git_dir)
 
 
-def of_commit(branch: Branch, commit: str) -> list[FileDiff]:
-    """Return a commit's change to each file. For a merge, that is how conflicts were resolved."""
-    shape = ("--no-commit-id", "--cc", "--patch", "--src-prefix=a/", "--dst-prefix=b/")
-    patch = read_only_git(_git_dir(branch), *_DIFF_TREE, *shape, commit, "--")
-    return [_file_diff(each) for each in _FILE_START.split(patch)[1:]]
+def of_commits(branch: Branch, commits: Collection[str]) -> dict[str, list[FileDiff]]:
+    """Return each commit's change to each file. For a merge, that is how conflicts were resolved.
+
+    A commit that has gone is left out.
+    """
+    shape = ("--stdin", "--always", "--cc", "--patch", "--src-prefix=a/", "--dst-prefix=b/")
+    printed = read_only_git(_git_dir(branch), *_DIFF_TREE, *shape, feed=_lines(commits))
+    _before, *parts = _COMMIT_START.split(printed)
+    return {
+        commit: [_file_diff(each) for each in _FILE_START.split(patch)[1:]]
+        for commit, patch in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
+def _lines(commits: Collection[str]) -> str:
+    return "".join(f"{each}\n" for each in commits)
 
 
 def _file_diff(section: str) -> FileDiff:
@@ -90,8 +102,7 @@ def sizes(branch: Branch, commits: Collection[str]) -> dict[str, Size]:
 
 @lru_cache(maxsize=16)
 def _sizes(git_dir: Path, commits: tuple[str, ...]) -> dict[str, Size]:
-    feed = "".join(f"{each}\n" for each in commits)
-    listed = read_only_git(git_dir, *_DIFF_TREE, "--stdin", "--shortstat", feed=feed)
+    listed = read_only_git(git_dir, *_DIFF_TREE, "--stdin", "--shortstat", feed=_lines(commits))
 
     def count(word: str, line: str) -> int:
         found = re.search(rf"(\d+) {word}", line)
