@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import well_formed, without_escape_codes
 from dsh_switchboard.services import secrets
 from dsh_switchboard.services.landing.branch import Branch
@@ -27,7 +28,9 @@ def redacted(texts: Collection[str], branch: Branch | None) -> dict[str, str]:
         cleaned[text] = plain
     kinds = secrets.kinds_in(list(cleaned.values()))
     return {
-        text: f"(Left out, since it seems to hold a secret: {kind}.)" if kind else plain
+        text: _("(Left out, since it seems to hold a secret: {kind}.)", kind=kind)
+        if kind
+        else plain
         for (text, plain), kind in zip(cleaned.items(), kinds, strict=True)
     }
 

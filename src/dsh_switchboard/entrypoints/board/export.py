@@ -3,6 +3,9 @@
 The file is for sharing, so each text in it is cleaned as that of a pull request is.
 """
 
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from anyio import to_thread
@@ -19,6 +22,29 @@ from dsh_switchboard.entrypoints.board.query import Context
 from dsh_switchboard.entrypoints.board.views import runs
 from dsh_switchboard.store import Store, Transaction
 
+# Wherever a text has been shortened, its last word may be a part of a secret that no search finds.
+_CUT_WORD = re.compile(r"(?<![!-~])[!-~]+…")
+_OUR_MARK = b'<meta name="generator" content="Switchboard">'
+
+
+def _require_ours_to_write(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        why = _("Give a file whose name ends in .html, and then the run.")
+    elif not path.parent.is_dir():
+        why = _("There is no folder {path}.", path=path.parent)
+    elif path.exists() and not _is_earlier_page(path):
+        why = _("{path} exists, and is no page of a run. Give another file.", path=path)
+    else:
+        return
+    raise Refusal("invalid-argument", why)
+
+
+def _is_earlier_page(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(1000)
+        return not start or _OUR_MARK in start
+    return False
+
 
 def _read(tx: Transaction, name: str | None) -> Context:
     team_id = choosing.team_meant(tx, name, Path.cwd())
@@ -33,7 +59,7 @@ def _page(context: Context) -> str:
     texts: set[str] = set()
 
     def fitted(text: str) -> str:
-        return shorten(text, redaction.SCANNED_CHARACTERS)
+        return _CUT_WORD.sub("…", shorten(text, redaction.SCANNED_CHARACTERS))
 
     def collect(text: str) -> str:
         texts.add(fitted(text))
@@ -46,6 +72,8 @@ def _page(context: Context) -> str:
 
 async def write(store: Store, name: str | None, path: Path) -> str:
     """Write the page of the run that is named, or else of the latest, and say so."""
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 - this leaves an unknown `~name` as it is
+    _require_ours_to_write(path)
     context = await store.read(_read, name)
     write_file(path, well_formed(await to_thread.run_sync(_page, context)))
     return _(
