@@ -69,7 +69,7 @@ def _finished(snapshot: Snapshot, since: int) -> list[Line]:
     with suppress(Refusal):  # The repository may have gone.
         sizes = diffs.sizes(branch, list(filter(None, commits.values()))) if branch else {}
     lines = []
-    for task in found:
+    for task in (each for each in found if each.number not in snapshot.contents.taken_off):
         parts = [f"{_name(task)}."]
         if size := sizes.get(commits[task.number]):
             parts.append(f"{size.in_words}.")

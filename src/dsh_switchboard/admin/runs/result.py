@@ -21,6 +21,7 @@ from dsh_switchboard.features.teams.diagnosis.task_states import TaskState
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
+from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.findings import Findings, Start
 from dsh_switchboard.services.money import totals
@@ -38,7 +39,7 @@ class TaskResult:
     output: str
     """The start of what it was handed in with, or else the whole reason for which it failed."""
     commit: str | None
-    """The task's commit on the branch, as git has it now."""
+    """The task's commit on the branch, as git has it now or last had it."""
     agent: agents.Agent
     """The program that last worked on the task or, if none has, that is to."""
     model: str | None
@@ -65,7 +66,9 @@ class Result:
     why: str | None
     branch: Branch
     is_merged: bool
-    """Whether the branch is gone, and the person's checkout has all that had landed on it."""
+    """Whether the person's checkout has all that is, or was, on the branch."""
+    is_deleted: bool
+    """Whether the branch is gone, and nothing shows what has become of its commits."""
     losses: list[str]
     """Sentences about the tasks that have landed and are no longer on the branch."""
     about_upstream: str | None
@@ -80,7 +83,11 @@ class Result:
 
 
 def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
-    snapshot = Snapshot(tx, teams.get(tx, team_id))
+    return of(Snapshot(tx, teams.get(tx, team_id)), is_running=is_running)
+
+
+def of(snapshot: Snapshot, *, is_running: bool = False) -> Result:
+    tx, team_id = snapshot.tx, snapshot.team.id
     run, branch, on_branch = snapshot.run, snapshot.branch, snapshot.contents
     assert run and branch
     state = "running" if is_running else ending.state_of(snapshot)
@@ -91,7 +98,8 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         state=state,
         why=None if is_outdated else runs.problem_in_words(tx, run),
         branch=branch,
-        is_merged=on_branch.is_merged,
+        is_merged=contents.is_in_checkout(branch, on_branch),
+        is_deleted=on_branch.is_deleted,
         losses=branch_summary.losses(branch, on_branch),
         about_upstream=branch_summary.about_upstream(tx, branch) if on_branch.present else None,
         start=snapshot.start.found,
@@ -194,7 +202,7 @@ def as_object(result: Result) -> dict[str, Any]:
                 "id": each.row.id,
                 "title": each.task.title,
                 "status": each.task.status,
-                "commit": each.commit,
+                "commit": None if result.is_deleted else each.commit,
                 "attempts": each.row.attempts,
                 "agent": each.agent,
                 "model": each.model,

@@ -133,7 +133,7 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
         said.append(_("If you have not kept that work in another way, --fresh does the plan anew."))
     if result.is_merged:
         said.append(_("The branch is merged."))
-    elif any(each.commit for each in result.tasks):
+    elif any(each.commit for each in result.tasks) and not result.is_deleted:
         said.append(f"{_('Merge the branch with:')}\n  {branch_summary.merge_command(branch)}")
     elif not result.losses:
         said.append(_("Nothing has landed on {name}.", name=branch.name))

@@ -29,13 +29,20 @@ def add(snapshot: Snapshot, words: str) -> Task:
 def follow_up(snapshot: Snapshot, done: Task, note: str) -> Task:
     """Add a task that changes a completed one's work as a note asks, under the same checks."""
     before = tasks.texts(snapshot.tx, done)
-    description = (
-        f"The person has read the work on {done.id}, and sends it back with this note:\n{note}\n\n"
-        f"That task was: {done.title}\n{before.description}"
-    )
+    opening = f"The person has read the work on {done.id}, and sends it back with this note:"
+    if _is_taken_off(snapshot, done):
+        opening = (
+            f"The person has taken the commit of {done.id} off the branch, so its work is not in "
+            "your copy. Do that task anew, with this note:"
+        )
+    description = f"{opening}\n{note}\n\nThat task was: {done.title}\n{before.description}"
     return _add(
         snapshot, note, replace(before, description=description.rstrip(), output=None), done
     )
+
+
+def _is_taken_off(snapshot: Snapshot, task: Task) -> bool:
+    return task.number in snapshot.contents.taken_off
 
 
 def _title_in(words: str) -> str:
@@ -55,7 +62,13 @@ def _add(snapshot: Snapshot, words: str, texts: Texts, follows: Task | None) -> 
     if snapshot.run:
         runs.add_task(tx, _planned(snapshot, task, words, follows))
     if follows:
-        history.add(tx, follows, "followed-up", THE_PERSON, words)
+        history.add(
+            tx,
+            follows,
+            "redone" if _is_taken_off(snapshot, follows) else "followed-up",
+            THE_PERSON,
+            words,
+        )
     audit.record(tx, PERSON, "added task", f"team {team.label}: {task.id}")
     outbox.mention(tx, team, f"The person has added {phrases.label(task)}.")
     assignments.hand_out(Snapshot(tx, team))

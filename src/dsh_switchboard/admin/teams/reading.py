@@ -84,7 +84,7 @@ def team_details(tx: Transaction, name: str) -> Row:
     snapshot = Snapshot(tx, teams.named(tx, name))
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
     branch = snapshot.branch
-    on_branch = snapshot.contents
+    on_branch = branch_summary.contents_of(tx, branch)
     _tokens, member_rows = views.spending(snapshot)
     for row in rows:
         row.commit = on_branch.commit_of(tasks.number_in(row.id))
@@ -115,7 +115,7 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     texts = tasks.texts(tx, task)
     entries = history.of(tx, task)
     submission = submissions.latest(tx, task)
-    commit = snapshot.contents.commit_of(task.number)
+    commit = branch_summary.contents_of(tx, snapshot.branch).commit_of(task.number)
     findings = submission.findings if submission else None
     failures = [each.text for each in entries if each.event == "failed"]
     return row.model_dump() | {

@@ -30,6 +30,8 @@ class Contents:
     """The tasks that landed in a repository which cannot be read from here, with their commits."""
     is_merged: bool = False
     """Whether the branch has gone, and `present` are the tasks that the person's checkout has."""
+    is_deleted: bool = False
+    """Whether it has gone with no trace in that checkout, as after a squash. All is `unknown`."""
 
     def commit_of(self, number: int) -> str | None:
         """Return a task's commit, unless it is known not to be on the branch."""
@@ -67,13 +69,22 @@ def read(branch: Branch, title: str, landed: dict[int, str]) -> Contents:
     return contents
 
 
-def or_as_merged(branch: Branch, found: Contents, landed: dict[int, str]) -> Contents:
-    """Count the tasks as present after all, if the person has merged and deleted the branch."""
-    if found.taken_off and not found.present:
-        with suppress(Refusal):  # Git may have cleared those commits away.
-            if not lacking_in_checkout(branch, landed.values()):
-                return Contents(present=landed, is_merged=True)
-    return found
+def after_deletion(branch: Branch, landed: dict[int, str]) -> Contents:
+    """Return what has become of the tasks of a branch that the person has deleted."""
+    lacking = set(landed.values())
+    with suppress(Refusal):  # Git may have cleared those commits away.
+        lacking = lacking_in_checkout(branch, lacking)
+    merged = {number: commit for number, commit in landed.items() if commit not in lacking}
+    if not merged:
+        return Contents(unknown=landed, is_deleted=True)
+    return Contents(merged, [each for each in landed if each not in merged], is_merged=True)
+
+
+def is_in_checkout(branch: Branch, found: Contents) -> bool:
+    """Return whether the person has merged all that is on the branch into their checkout."""
+    with suppress(Refusal):
+        return bool(found.present) and not lacking_in_checkout(branch, found.present.values())
+    return False
 
 
 def has_branch(branch: Branch) -> bool:

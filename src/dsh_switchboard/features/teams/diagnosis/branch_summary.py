@@ -28,11 +28,11 @@ def contents_of(tx: Transaction, branch: Branch | None) -> Contents:
 
 
 def outcome_of(tx: Transaction, branch: Branch | None) -> Contents:
-    """Do as `contents_of`, but take a branch that was merged and deleted to have lost nothing."""
+    """Do as `contents_of`, but follow the tasks of a deleted branch into the person's checkout."""
     found = contents_of(tx, branch)
-    if branch is None or not found.taken_off:
+    if branch is None or not found.taken_off or contents.has_branch(branch):
         return found
-    return contents.or_as_merged(branch, found, submissions.landed(tx, branch.id))
+    return contents.after_deletion(branch, submissions.landed(tx, branch.id))
 
 
 def merge_command(branch: Branch) -> str:
@@ -54,7 +54,10 @@ def losses(branch: Branch, found: Contents) -> list[str]:
     if found.taken_off:
         ids = _ids(found.taken_off)
         sentences.append(_("Landed, but no longer on {name}: {ids}.", name=branch.name, ids=ids))
-    if found.unknown:
+    if found.is_deleted:
+        about = {"name": branch.name, "ids": _ids(found.unknown)}
+        sentences.append(_("Landed on {name}, which has since been deleted: {ids}.", **about))
+    elif found.unknown:
         about = {"name": branch.name, "ids": _ids(found.unknown)}
         sentences.append(_("Landed on {name}, which cannot be read from here: {ids}.", **about))
     return sentences

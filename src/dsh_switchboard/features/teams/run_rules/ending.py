@@ -5,14 +5,13 @@ from typing import Literal
 
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import sentence
-from dsh_switchboard.features.teams import branches, runs
+from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis import member_causes, task_causes
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.run_rules import final_review, staffing
 from dsh_switchboard.features.teams.tasks import DEAD_ENDS, Task, attempts, history
-from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.money import budgets, caps
 
 State = runs.Ending | Literal["running"]
@@ -59,10 +58,7 @@ def state_of(snapshot: Snapshot) -> State:
     team, ending = snapshot.team, snapshot.run.ending
     # A run that was killed has recorded nothing, and may be done.
     if team.ended_at and is_done(snapshot):
-        has_lost_work = (
-            snapshot.contents.taken_off and snapshot.branch and contents.has_branch(snapshot.branch)
-        )
-        return "failed" if has_lost_work else "done"
+        return "failed" if _has_lost_work(snapshot) else "done"
     if not snapshot.is_stopped_run and ending is None:
         found = standstill(snapshot)
         return found.state if found else "running"
@@ -74,6 +70,13 @@ def state_of(snapshot: Snapshot) -> State:
         "capped": not (is_capped or budgets.of(snapshot.tx, team.id).is_used_up),
     }
     return "stopped" if ending is None or is_outdated.get(ending) else ending
+
+
+def _has_lost_work(snapshot: Snapshot) -> bool:
+    """Return whether a task is off a branch that is still there, and has not been done again."""
+    tx, found = snapshot.tx, snapshot.contents
+    taken_off = tasks.numbered(tx, snapshot.team, [] if found.is_merged else found.taken_off)
+    return any(not history.count(tx, task, "redone") for task in taken_off.values())
 
 
 def standstill(snapshot: Snapshot) -> Standstill | None:

@@ -36,6 +36,7 @@ Event = Literal[
     "accepted",  # The person has taken the work as it is, whatever its checks and reviewer say.
     "landed",
     "followed-up",  # It was completed, and the person has asked for more in a new task.
+    "redone",  # Its commit was taken off the branch, and a new task is to do it again.
     "check-failed",
     "rejected",
     "merge-failed",
