@@ -43,6 +43,8 @@ class Size(NamedTuple):
 class FileDiff:
     path: str
     is_new: bool
+    is_binary: bool
+    """Whether git shows none of its lines. One NUL byte does that to any source file."""
     added: int
     removed: int
     text: str
@@ -89,9 +91,10 @@ def _file_diff(section: str) -> FileDiff:
     return FileDiff(
         path=path,
         is_new=about.startswith("new file"),
+        is_binary=any(line.startswith("Binary files ") for line in remarks),
         added=sum("+" in sign for sign in signs),
         removed=sum("-" in sign for sign in signs),
-        text="\n".join([*remarks, *lines]).strip("\n"),
+        text="\n".join([*remarks, *lines]).strip("\r\n"),
     )
 
 

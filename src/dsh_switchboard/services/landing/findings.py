@@ -1,5 +1,6 @@
 """What the guard has found out about a starting commit and about a change, as it is stored."""
 
+import re
 from collections.abc import Collection
 from typing import Self
 
@@ -89,3 +90,8 @@ class Findings(Data):
 
 def some_tests(names: Collection[str], most: int = 20) -> str:
     return some_of([one_line(each, TEST_NAME_CHARACTERS) for each in sorted(names)], most)
+
+
+def is_unnamed(test: str) -> bool:
+    """Return whether a test is known only by a number, since its runner gives just totals."""
+    return re.fullmatch(r"#\d+", test) is not None

@@ -1,6 +1,5 @@
 """What the guard has found, in words and as JSON, for reports and for a task's details."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -10,6 +9,7 @@ from dsh_switchboard.services.landing.findings import (
     THE_PLAN,
     Findings,
     Start,
+    is_unnamed,
     some_tests,
 )
 from dsh_switchboard.services.landing.guard import judging_paths
@@ -24,7 +24,7 @@ def names(tests: Collection[str], most: int = _NAMES_SHOWN) -> str:
 
 def names_of_changed(tests: Collection[str]) -> str:
     """Name changed tests. A runner that names only those which fail has numbers for the others."""
-    named = [each for each in tests if not re.fullmatch(r"#\d+", each)]
+    named = [each for each in tests if not is_unnamed(each)]
     # A test that fails now is in the list twice: under its name, and as a number that passed.
     unnamed = len(tests) - 2 * len(named)
     rest = _("tests that the runner does not name: {count}", count=unnamed) if unnamed > 0 else ""

@@ -7,7 +7,12 @@ from collections.abc import Collection
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.branch import Branch
-from dsh_switchboard.services.landing.findings import TEST_NAME_CHARACTERS, Findings, some_tests
+from dsh_switchboard.services.landing.findings import (
+    TEST_NAME_CHARACTERS,
+    Findings,
+    is_unnamed,
+    some_tests,
+)
 from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
@@ -86,7 +91,8 @@ async def case(commits: Commits, side: JudgingSide, old: Judgement) -> str:
     parts = []
     if old.broken:
         parts.append(f"As they were written, these fail on the new code:\n{_list(old.broken)}")
-    if untried := old.untried - old.broken:
+    # A runner that names only its failures has numbers for the rest, and a failure takes one away.
+    if untried := {each for each in old.untried - old.broken if not is_unnamed(each)}:
         parts.append(f"The runner stopped before these, which may fail too:\n{_list(untried)}")
     if lost := old.lost - old.broken - old.untried:
         parts.append(f"These ran before, and are now skipped or gone:\n{_list(lost)}")
