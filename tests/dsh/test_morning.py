@@ -34,7 +34,7 @@ def test_a_finished_run_is_reviewed_and_goes_on_under_its_cap(runs, model, page)
     expect(page.locator("body[data-is-live]")).to_be_visible()
     page.get_by_label("What is to change?").fill("Greet in French")
     page.get_by_role("button", name="Send back").dblclick()
-    expect(status).to_contain_text("The run goes on.")
+    expect(status).to_contain_text("The run goes on, under a cap of $1.10.")
     expect(page.locator("article")).to_have_count(2)
     expect(state).to_have_text("done")
     assert runs.shop.git("show", "switchboard/shop:greeting") == "bonjour"

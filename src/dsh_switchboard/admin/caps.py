@@ -13,6 +13,7 @@ from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, Unit, usd
 from dsh_switchboard.core.text import fold
+from dsh_switchboard.features.teams import runs
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.holds import enforcing
 from dsh_switchboard.services.hub import Call
@@ -106,6 +107,8 @@ async def put(
             since, until = period_around(tx.now, per)
             cap = replace(_counted_since(tx, cap, since), until=until)
         caps.put(tx, cap)
+        if kind == "team" and per is None and (run := runs.of(tx, key)):
+            runs.follow_cap(tx, run, runs.Limit(unit=unit, amount=cap.limit))
         _after_change(tx, "capped", cap)
         about = {"subject": cap.subject, "size": cap.size, "spent": cap.amount(cap.spent)}
         said = [_("The cap on {subject} is {size}, of which {spent} is spent.", **about)]

@@ -20,6 +20,6 @@ def on_a_page() -> Iterator[None]:
         _is_on_page.reset(token)
 
 
-def with_advice(fact: str, advice: str) -> str:
+def with_advice(fact: str, advice: str, separator: str = " ") -> str:
     """Return a fact, followed by what to type next unless the reader is on a page."""
-    return fact if _is_on_page.get() else f"{fact} {advice}"
+    return fact if _is_on_page.get() else f"{fact}{separator}{advice}"

@@ -24,7 +24,8 @@ def main() -> None:
             raise Refusal("agent-shell", agent_commands.refusal(shell.agent))
         settings = load_settings()
         folder = folders.of(settings, order.key)
-        with speaking(authority.language_of_a_run()), folders.lock(folder) as is_ours:
+        language = order.language or authority.language_of_a_run()
+        with speaking(language), folders.lock(folder) as is_ours:
             if not is_ours:
                 raise Refusal(
                     "already-running", _("Another command has started this plan meanwhile.")

@@ -37,11 +37,12 @@ async def night(fake_run, spend):
 
 
 async def tells_the_night(phone):
-    assert await phone.text("landed") == "1 Greet 2 Add the tax"
+    assert await phone.text("landed") == "t1 Greet t2 Add the tax"
     not_landed = await phone.text("not-landed")
-    assert "failed 3 Convert It could not be done. No rates in" in not_landed
-    assert "blocked 4 Print" in not_landed
-    assert await phone.text("changed-tests") == f"2 Add the tax: {TOTAL}, allowed by review-t2."
+    assert "failed t3 Convert It could not be done. No rates in" in not_landed
+    assert "blocked t4 Print" in not_landed
+    changed = await phone.text("changed-tests")
+    assert changed.startswith(f"t2 Add the tax: {TOTAL}, allowed by review-t2. An old test may")
     assert await phone.text("spent") == "$1.00 of $5.00"
 
 
@@ -72,10 +73,12 @@ async def test_the_page_says_what_landed_and_the_review_leads_with_changed_tests
 
 
 async def test_the_file_tells_the_same_with_no_server_secret_or_path(world, night, phone, cli):
-    file = world.root / "shared" / "run.html"
+    file = world.root / "run.html"
     await phone.open("review", team="Shop")
     await phone.type("Add a task", f"Use {KEY}")
     await phone.press("Add task", "A1")
+    # This title is cut in the middle of the key, where no search for secrets would know it.
+    cli.ok("task", "add", "Shop", f"{'Try ' * 20}{KEY}")
 
     await to_thread.run_sync(cli.ok, "report", "--html", file)
 
@@ -85,7 +88,20 @@ async def test_the_file_tells_the_same_with_no_server_secret_or_path(world, nigh
     await is_sound(phone)
     assert await phone.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     written = file.read_text()
-    assert not any(each in written for each in (KEY, str(world.root), "<script", "<button"))
+    assert not any(each in written for each in (KEY[:10], str(world.root), "<script", "<button"))
+
+
+async def test_the_file_replaces_only_an_earlier_page(world, night, cli):
+    ours, theirs = world.root / "run.html", world.root / "index.html"
+    theirs.write_text("<p>Mine</p>")
+
+    def refusal(path):
+        return cli.run("report", "--html", path).stderr
+
+    assert not refusal(ours) and not refusal(ours)
+    assert "is no page of a run" in refusal(theirs) and theirs.read_text() == "<p>Mine</p>"
+    assert "ends in .html" in refusal(world.root / "Shop")
+    assert "no folder" in refusal(world.root / "typo" / "run.html")
 
 
 async def test_a_landed_task_is_sent_back_and_another_is_added(night, phone):
@@ -115,6 +131,8 @@ async def test_a_question_and_a_reached_cap_are_on_top_with_their_buttons(fake_r
     await phone.open("team", team="Shop")
 
     await phone.shows("at the cap", "heading")
+    await phone.type("New cap on", "0.5")
+    await phone.press("Raise and go on", "$1.00 is spent already")
     await phone.type("New cap on", "3")
     await phone.press("Raise and go on", "That leaves $2.00.")
     await phone.shows("Euros or dollars?", "needs")
@@ -123,6 +141,28 @@ async def test_a_question_and_a_reached_cap_are_on_top_with_their_buttons(fake_r
 
     await fake_run.agent("t1-developer", "Euros.")
     await phone.shows("Nothing.", "needs")
+
+
+@pytest.fixture
+async def stopped_at_a_question(world, fake_run):
+    await fake_run.launch("Price")
+    agent = await fake_run.agent("t1-developer")
+    await agent.call("ask_person", question="Euros or dollars?")
+    await agent.end_turn()
+    await world.node.restart()
+
+
+async def test_a_question_can_be_answered_after_its_run_has_stopped(
+    stopped_at_a_question, fake_run, phone
+):
+    await phone.open("team", team="Shop")
+
+    await phone.shows("Euros or dollars?", "need:t1")
+    await phone.type("Your answer", "Euros.")
+    await phone.press("Answer", "t1")
+
+    await fake_run.launch()
+    await fake_run.agent("t1-developer", "Euros.")
 
 
 async def test_the_timeline_leaves_out_the_time_between_launches(world, fake_run, pass_time):

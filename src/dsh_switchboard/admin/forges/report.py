@@ -127,7 +127,7 @@ def _report(tx: Transaction, team: Team, branch: Branch) -> Report:
         is_run=run is not None,
         is_done=is_done and (run is None or ending.is_done(Snapshot(tx, team))),
         ending=run.ending if run else None,
-        problem=(run and run.problem) or "",
+        problem=(run and runs.problem_in_words(tx, run)) or "",
         asked=_prose(tx, run) if run else team.goal,
         branch=branch,
         tip=_tip(branch),

@@ -9,8 +9,10 @@ import anyio
 from dsh_switchboard.admin.runs import detaching, folders, records
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.runs.order import Order
+from dsh_switchboard.core import language
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
+from dsh_switchboard.core.money import in_words
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -38,15 +40,32 @@ def require_can_go_on(snapshot: Snapshot) -> None:
         why = _(
             "Its branch {name} has been deleted, so more work needs a new run.", name=branch.name
         )
-    elif snapshot.team.ended_at and not snapshot.is_stopped_run:
-        why = _("The run is just ending. Try again in a moment.")
+    elif snapshot.team.ended_at and not ending.is_done(snapshot):
+        why = _("Only its own command can go on with it: `{command}`.", command=run.command)
     else:
         return
     raise Refusal("no-team", why)
 
 
+def _is_ending(snapshot: Snapshot) -> bool:
+    return bool(snapshot.run and snapshot.team.ended_at and not snapshot.is_stopped_run)
+
+
+async def let_it_end(hub: Hub, name: str) -> None:
+    """Wait a while for a run that is done to remove its copies. Only then can it be opened."""
+
+    def is_over(tx: Transaction) -> bool | None:
+        return not _is_ending(Snapshot(tx, teams.named(tx, name))) or None
+
+    await hub.store.wait_for(
+        is_over, "roster", seconds=_PATIENCE_SECONDS, recheck_seconds=_POLL_SECONDS
+    )
+
+
 def open_again(snapshot: Snapshot) -> None:
     """Make a run that has ended live again, so that it can take a task. Nothing starts yet."""
+    if _is_ending(snapshot):
+        raise Refusal("already-running", _("The run is just ending. Try again in a moment."))
     if snapshot.team.ended_at:
         records.reopen(snapshot.tx, snapshot.team)
         runs.note_ending(snapshot.tx, snapshot.team.id, "stopped", None)
@@ -63,6 +82,8 @@ def order_to_go_on(snapshot: Snapshot, hub: Hub) -> Order:
         )
     if (cap := caps.find(tx, "team", team.id)) and cap.is_reached:
         raise Refusal("no-team", _("The run goes on once you raise its cap."))
+    if snapshot.halt_on():
+        raise Refusal("no-team", _("The run can go on once you lift the halt on it."))
     # A run's own dsh has hidden the person's keys, and takes all that it starts with it as it ends.
     if folders.served_by(hub.settings, hub.process.home):
         message = _("This page is served by another run. Go on from `switchboard board`.")
@@ -73,8 +94,12 @@ def order_to_go_on(snapshot: Snapshot, hub: Hub) -> Order:
             "Only its own command can go on with it: `{command}`.", command=snapshot.run.command
         )
         raise Refusal("not-found", message)
-    limit = records.limit_of(tx, team.id) or last.limit
-    return last.model_copy(update={"limit": limit, "keeps_tasks": True, "moves_start": False})
+    as_it_is_now = {
+        "limit": records.limit_of(tx, team.id) or last.limit,
+        "command": snapshot.run.command,
+        "language": language.current(),
+    }
+    return last.model_copy(update={**as_it_is_now, "keeps_tasks": True, "moves_start": False})
 
 
 def _has_work(snapshot: Snapshot) -> bool:
@@ -113,6 +138,13 @@ async def _start(hub: Hub, order: Order) -> str:
     if await detaching.start(hub, folder, order, seconds=0) is None:
         run = await hub.store.read(runs.get, order.team)
         return " ".join([_("The run went on, and has ended again."), run.problem or ""]).rstrip()
-    if order.target:
-        return _("The run goes on, and pushes its branch at the end, as you had asked.")
-    return _("The run goes on.")
+    assert order.limit
+    said = _(
+        "The run goes on, under a cap of {size}.",
+        size=in_words(order.limit.amount, order.limit.unit),
+    )
+    return (
+        f"{said} {_('It pushes its branch at the end, as you had asked.')}"
+        if order.target
+        else said
+    )

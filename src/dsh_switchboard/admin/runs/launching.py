@@ -20,6 +20,7 @@ from dsh_switchboard.admin.runs.models import Models
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.progress import Progress
 from dsh_switchboard.core import language
+from dsh_switchboard.core.advice import on_a_page
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import records as teams
@@ -186,9 +187,15 @@ class Launch:
                     waiting_since = waiting_since or anyio.current_time()
                     patience = JOB_PATIENCE_SECONDS if now.has_failing_job else PATIENCE_SECONDS
                     if anyio.current_time() - waiting_since >= patience:
-                        return Standstill("waiting", "\n".join(now.notes))
+                        return Standstill("waiting", await self._notes_to_keep(now))
                 await anyio.sleep(max(calm, _CALM_SECONDS))
                 await changes.wait(_RECHECK_SECONDS if is_board_shown else 0)
+
+    async def _notes_to_keep(self, now: Progress) -> str:
+        """Return the notes that the terminal has shown, as they suit a page or a pull request."""
+        with language.speaking("en"), on_a_page():
+            plain = await self.hub.store.read(progress.read, self.order.team, now.last_event)
+        return "\n".join((plain or now).notes)
 
     def _end_if_over(self, tx: Transaction, standstill: Standstill) -> bool:
         """End a run that is over. Return False if the person has just given it more to do."""

@@ -5,6 +5,7 @@ A look reads only the tasks that are under way or have changed, so it costs the 
 
 from dataclasses import dataclass
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, without_escape_codes
 from dsh_switchboard.features.teams import branches, runs, tasks
@@ -208,14 +209,11 @@ def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]
         if asker := next(asking, None):
             command = f"switchboard task answer {team.id} {task.id} TEXT"
             question = one_line(asker.question or "", 2000)
-            notes.append(
-                _("Task {name} asks: {question}", name=name, question=question)
-                + "\n"
-                + _("Answer with: {command}", command=command)
-            )
+            asks = _("Task {name} asks: {question}", name=name, question=question)
+            notes.append(with_advice(asks, _("Answer with: {command}", command=command), "\n"))
         elif cause.code == "paused":
             waits = _("Task {name} waits: {why}", name=name, why=cause.text)
-            notes.append(f"{waits}. {_('`switchboard status` has the command.')}")
+            notes.append(with_advice(f"{waits}.", _("`switchboard status` has the command.")))
         elif cause.stuck or cause.code in ("stopped", "unreachable"):
             notes.append(_("Task {name} waits: {why}", name=name, why=one_line(cause.text, 600)))
     notes += team_state.usage_limits(snapshot)

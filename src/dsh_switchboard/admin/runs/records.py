@@ -262,7 +262,9 @@ def _put_run_and_cap(tx: Transaction, team: Team, order: Order) -> None:
         team=team.id, key=order.key, command=order.command, rules=order.rules, launched_at=tx.now
     )
     runs.put(tx, run, briefing)
-    _put_cap(tx, team, order.limit)
+    # The person may have changed the cap since the board has made its order.
+    if not (order.keeps_tasks and caps.find(tx, "team", team.id)):
+        _put_cap(tx, team, order.limit)
 
 
 def _put_cap(tx: Transaction, team: Team, limit: runs.Limit) -> None:

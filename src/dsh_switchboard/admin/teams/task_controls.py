@@ -41,9 +41,11 @@ from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
 
-async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
+async def retry(
+    call: Call, name: str, task_id: str, note: str | None, seen: str | None = None
+) -> str:
     def write(tx: Transaction) -> str:
-        snapshot, task = _find(tx, name, task_id)
+        snapshot, task = _find(tx, name, task_id, seen)
         task_rules.to_retry(snapshot, task)
         return _requeue(snapshot, task, note)
 
@@ -52,18 +54,19 @@ async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
 
 def _requeue(snapshot: Snapshot, task: Task, note: str | None) -> str:
     tx, team = snapshot.tx, snapshot.team
-    going_on.open_again(snapshot)
     is_still_a_member = task.assignee in members.of_team(tx, team)
     assignee = task.assignee if is_still_a_member else NOBODY
     move = transitions.requeue(tx, team, THE_PERSON, task, assignee=assignee, note=note)
     return _announce(tx, team, move)
 
 
-async def assign(call: Call, name: str, task_id: str, member_id: str, note: str | None) -> str:
+async def assign(
+    call: Call, name: str, task_id: str, member_id: str, note: str | None, seen: str | None = None
+) -> str:
     """Give a task to a member or, in a run, to a fresh agent of a role."""
 
     def write(tx: Transaction) -> str:
-        snapshot, task = _find(tx, name, task_id)
+        snapshot, task = _find(tx, name, task_id, seen)
         team, assignee = snapshot.team, NOBODY
         task_rules.to_assign(snapshot, task)
         if snapshot.run:
@@ -89,23 +92,29 @@ async def answer(
         raise Refusal("invalid-argument", _("Type an answer first."))
 
     def write(tx: Transaction) -> str:
-        snapshot, task = _find(tx, name, task_id)
+        snapshot, task = _find(tx, name, task_id, seen)
         task_rules.to_answer(snapshot, task)
-        task_rules.require_as_seen(snapshot, task, seen)
         reports.answer(snapshot, task, trim(text or ""))
+        if snapshot.run and snapshot.run.ending == "waiting":  # It no longer waits for this.
+            runs.note_ending(tx, task.team, "stopped", None)
         return _record_verdict(tx, snapshot.team, task, "answered")
 
     return await call.store.write(write)
 
 
-async def cancel(call: Call, name: str, task_id: str, note: str | None = None) -> str:
+async def cancel(
+    call: Call, name: str, task_id: str, note: str | None = None, seen: str | None = None
+) -> str:
     def write(tx: Transaction) -> str:
-        snapshot, task = _find(tx, name, task_id)
+        snapshot, task = _find(tx, name, task_id, seen)
         if task.status == "cancelled":
             return _describe(tx, snapshot.team, task)
         task_rules.to_cancel(snapshot, task)
         notes.keep(tx, task, note)
         move = transitions.report(tx, snapshot.team, THE_PERSON, task, "cancelled", None)
+        # An added task is in no plan, so cancelling it is how the person takes it out.
+        if snapshot.run and runs.task(tx, task.team, task.number).kind == "added":
+            runs.drop_task(tx, task.team, task.number)
         return _announce(tx, snapshot.team, move)
 
     return await call.store.write(write)
@@ -120,8 +129,7 @@ async def accept(
     """
 
     def write(tx: Transaction) -> str:
-        snapshot, task = _find(tx, name, task_id)
-        task_rules.require_as_seen(snapshot, task, seen)
+        snapshot, task = _find(tx, name, task_id, seen)
         notes.keep(tx, task, note)
         if task_rules.is_accepted(task):
             said = _describe(tx, snapshot.team, task)
@@ -155,8 +163,7 @@ async def reject(
     note = trim(note or "") or None
 
     def write(tx: Transaction) -> str:
-        snapshot, task = _find(tx, name, task_id)
-        task_rules.require_as_seen(snapshot, task, seen)
+        snapshot, task = _find(tx, name, task_id, seen)
         task_rules.to_reject(snapshot, task)
         if task.stage:
             evidence = "The person rejected it" + (f":\n{note}" if note else ".")
@@ -165,12 +172,13 @@ async def reject(
         if task.status in tasks.DEAD_ENDS:
             return _requeue(snapshot, task, note)
         if note is None:
-            message = _("{id} is not handed in now. Say in a note what is to change.", id=task.id)
+            message = _("Say in a note what is to change in {id}.", id=task.id)
             raise Refusal("invalid-transition", message)
         if task.status == "completed":
             return _say_added(snapshot, adding.follow_up(snapshot, task, note))
         return notes.put(snapshot, task, note)
 
+    await going_on.let_it_end(call.hub, name)
     return await call.store.write(write)
 
 
@@ -185,19 +193,27 @@ async def add(call: Call, name: str, text: str | None) -> str:
         task_rules.to_add(snapshot)
         return _say_added(snapshot, adding.add(snapshot, words))
 
+    await going_on.let_it_end(call.hub, name)
     return await call.store.write(write)
 
 
 def _say_added(snapshot: Snapshot, task: Task) -> str:
     tx, team = snapshot.tx, snapshot.team
     label = runs.task(tx, team.id, task.number).label if snapshot.run else task.id
-    added = _("That is the new task {id}.", id=label)
+    is_new = task.created_at == tx.now
+    added = (
+        _("That is the new task {id}.", id=label)
+        if is_new
+        else _("That is {id} already.", id=label)
+    )
     return f"{added} {_describe(tx, team, task)}"
 
 
-def _find(tx: Transaction, name: str, task_id: str) -> tuple[Snapshot, Task]:
+def _find(tx: Transaction, name: str, task_id: str, seen: str | None) -> tuple[Snapshot, Task]:
     team = teams.named(tx, name)
-    return Snapshot(tx, team), task_rules.task_named(tx, team, task_id)
+    snapshot, task = Snapshot(tx, team), task_rules.task_named(tx, team, task_id)
+    task_rules.require_as_seen(snapshot, task, seen)
+    return snapshot, task
 
 
 def _record_verdict(tx: Transaction, team: Team, task: Task, action: str) -> str:
@@ -221,7 +237,7 @@ def _describe(tx: Transaction, team: Team, task: Task) -> str:
     (row,) = views.task_rows(snapshot, [task])
     if snapshot.run and row.cause == "offline":
         way_on = _("The run goes on with `{command}`.", command=snapshot.run.command)
-        return with_advice(_("{id} is {status}.", id=task.id, status=_(task.status)), way_on)
+        return with_advice(task_rules.status_of(task), way_on)
     if row.why:
         who = row.assignee or _("anyone")
         return _(
@@ -234,7 +250,7 @@ def _describe(tx: Transaction, team: Team, task: Task) -> str:
     blocked = dependencies.blocked_by(tx, task, follow_ups.BLOCKED_SHOWN)
     blocked_count = dependencies.waiting_on(tx, team, [task])[task.number]
     more = blocked_count - len(blocked)
-    said = [_("{id} is {status}.", id=task.id, status=_(task.status))]
+    said = [task_rules.status_of(task)]
     if blocked:
         said.append(_("It blocks {ids}.", ids=", ".join(blocked)))
         if more > 0:

@@ -33,14 +33,14 @@ def require_as_seen(snapshot: Snapshot, task: Task, seen: str | None) -> None:
             "then press again.",
             id=task.id,
         )
-        raise Refusal("invalid-transition", message)
+        raise Refusal("invalid-transition", message, is_stale=True)
 
 
 def _refusal(text: str) -> Refusal:
     return Refusal("invalid-transition", text)
 
 
-def _status(task: Task) -> str:
+def status_of(task: Task) -> str:
     return _("{id} is {status}.", id=task.id, status=_(task.status))
 
 
@@ -88,26 +88,24 @@ def to_answer(snapshot: Snapshot, task: Task) -> None:
 
 
 def to_retry(snapshot: Snapshot, task: Task) -> None:
-    if snapshot.team.ended_at:
-        going_on.require_can_go_on(snapshot)
-    require_in_plan(snapshot, task)
+    _require_live(snapshot, task)
     cause = task_causes.of(snapshot, task) if task.status in tasks.TAKEN else None
     if not task_states.can_retry(task, cause):
         raise _refusal(
-            f"{_status(task)} {_('Only a failed, cancelled or stalled task can be retried.')}"
+            f"{status_of(task)} {_('Only a failed, cancelled or stalled task can be retried.')}"
         )
 
 
 def to_assign(snapshot: Snapshot, task: Task) -> None:
     _require_live(snapshot, task)
     if task.status == "completed":
-        raise _refusal(_status(task))
+        raise _refusal(status_of(task))
 
 
 def to_cancel(snapshot: Snapshot, task: Task) -> None:
     _require_live(snapshot, task)
     if task.status in ("completed", "cancelled"):
-        raise _refusal(_status(task))
+        raise _refusal(status_of(task))
 
 
 def is_accepted(task: Task) -> bool:
@@ -142,7 +140,7 @@ def to_reject(snapshot: Snapshot, task: Task) -> None:
         _require_live(snapshot, task)
         if not history.count(snapshot.tx, task, "submitted"):
             raise _refusal(
-                f"{_status(task)} {_('Only a task that is handed in can be sent back.')}"
+                f"{status_of(task)} {_('Only a task that is handed in can be sent back.')}"
             )
 
 

@@ -26,6 +26,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.money import caps as stored_caps
 from dsh_switchboard.store import Transaction
 
 _BLANK_IS_NONE = BeforeValidator(lambda value: value if str(value).strip() else None)
@@ -79,7 +80,7 @@ async def _withdraw(call: Call, press: Press) -> str:
 async def _release(call: Call, press: Press) -> str:
     if press.seen not in (None, await call.store.read(ownership.owner_of, press.key)):
         message = _("{domain} has another owner by now, so nothing was done.", domain=press.key)
-        raise Refusal("not-owner", message)
+        raise Refusal("not-owner", message, is_stale=True)
     done = await release_domain.run(call, parse_arguments(Release, {"domain": press.key}))
     return _("Released {domain}.", domain=done.key)
 
@@ -109,6 +110,14 @@ def _set_budget(call: Call, press: Press) -> Awaitable[str]:
 def _change_cap(call: Call, press: Press) -> Awaitable[str]:
     limit = caps.limit_of(press.unit, press.value)
     return caps.put(call, press.key, press.scope, press.unit, limit, press.per)
+
+
+async def _raise_cap(call: Call, press: Press) -> str:
+    cap = await call.store.read(stored_caps.find, press.scope or "", press.key)
+    if cap and caps.limit_of(press.unit, press.value) <= cap.spent:
+        message = _("{spent} is spent already. Give a larger total.", spent=cap.amount(cap.spent))
+        raise Refusal("invalid-argument", message)
+    return await _change_cap(call, press)
 
 
 def _new_cap(call: Call, press: Press) -> Awaitable[str]:
@@ -169,21 +178,19 @@ ACTIONS: dict[str, Action] = {
     "remove-member": lambda call, press: teams.remove(call, press.key, press.value),
     "budget": _set_budget,
     "go-on": _go_on,
-    "raise-cap": _and_go_on(_change_cap),
+    "raise-cap": _and_go_on(_raise_cap),
     "add": _and_go_on(lambda call, press: task_controls.add(call, press.key, press.text)),
-    "retry": _and_go_on(
-        lambda call, press: task_controls.retry(call, press.key, press.task, press.text)
-    ),
+    "retry": _and_go_on(_with_seen(task_controls.retry)),
     "assign": _and_go_on(
         lambda call, press: task_controls.assign(
-            call, press.key, press.task, press.value, press.text
+            call, press.key, press.task, press.value, press.text, press.seen
         )
     ),
     "answer": _and_go_on(_with_seen(task_controls.answer)),
     "accept": _and_go_on(_with_seen(task_controls.accept)),
     "reject": _and_go_on(_with_seen(task_controls.reject)),
     "note": lambda call, press: notes.add(call, press.key, press.task, press.text),
-    "cancel": lambda call, press: task_controls.cancel(call, press.key, press.task, press.text),
+    "cancel": _with_seen(task_controls.cancel),
     "cap": _change_cap,
     "new-cap": _new_cap,
     "release-import": _release_import,

@@ -18,6 +18,8 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import dollars
 from dsh_switchboard.core.text import one_line, printable, shorten
 from dsh_switchboard.entrypoints.board.query import Context, Query
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
@@ -131,6 +133,7 @@ def render(tx: Transaction, view: str, query: Query, revision: int, context: Con
             paused_note=only_mail_is_held(),
             subject_of=partial(subject_of, tx),
             unconfirmed=partial(confirmation.unconfirmed, tx),
+            is_stopped_run=cache(lambda id_: Snapshot(tx, teams.get(tx, id_)).is_stopped_run),
             age=lambda at: duration(tx.now - at),
             name_of=cache(partial(name_of, tx)),
             plain=partial(in_plain_words, tx),

@@ -77,7 +77,9 @@ async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
                         await changes.wait(_WATCHING_SECONDS if is_watching else _REFRESH_SECONDS)
             return await _show(call, Query(values))
         except SwitchboardError as error:
-            return _response(error.message, "text/plain", status=409)
+            # The page's script learns from 412 that the person has been told of a change.
+            status = 412 if error.details.get("is_stale") else 409
+            return _response(error.message, "text/plain", status)
 
 
 async def _show(call: Call, query: Query) -> dict[str, object]:

@@ -27,6 +27,7 @@ from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.hub.supervision import ungrouped
 
 _BODY_LIMIT_BYTES = 2**20
+_ONE_USE_SECONDS = 60
 _Answer = Callable[[dict[str, Any]], dict[str, Any]]
 
 
@@ -36,7 +37,7 @@ class Links:
 
     lasting: str
     for_one_use: str
-    """One that leads there once. It is for a browser's command line, which others can read."""
+    """One that leads there once, within a minute. Others can read a browser's command line."""
 
 
 def _new_path() -> str:
@@ -113,6 +114,8 @@ async def serve(hub: Hub, port: int, on_ready: Callable[[Links], None]) -> None:
                 origin = f"http://127.0.0.1:{server.server_port}"
                 (once,) = server.unused_paths
                 on_ready(Links(origin + server.secret_path, origin + once))
+                await anyio.sleep(_ONE_USE_SECONDS)
+                server.unused_paths.clear()
                 await anyio.sleep_forever()
             finally:
                 server.shutdown()

@@ -5,15 +5,16 @@ that stand in for its captain are in `run_rules`.
 """
 
 import re
+import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import partial
+from decimal import Decimal
 from typing import Literal
 
 from sqlalchemy import bindparam, select
 
-from dsh_switchboard.core.language import _, in_english
-from dsh_switchboard.core.money import Unit
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.money import NANOS_PER_DOLLAR, Unit
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.host.agents import Rights, Sandbox
@@ -172,9 +173,10 @@ class RunTask:
 
     @property
     def label(self) -> str:
-        """Its id in the plan, and the one that agents use if the two have different numbers."""
-        is_same = self.plan_id in (str(self.number), f"t{self.number}")
-        return self.plan_id if is_same else f"{self.plan_id} (t{self.number})"
+        """The id that messages use, with its id in the plan if that is not the same number."""
+        task_id = f"t{self.number}"
+        is_same = self.plan_id in (str(self.number), task_id)
+        return task_id if is_same else f"{self.plan_id} ({task_id})"
 
     @property
     def acting_role(self) -> str:
@@ -237,15 +239,27 @@ def set_rules(tx: Transaction, team_id: str, rules: Rules) -> None:
 
 
 def problem_in_words(tx: Transaction, run: Run) -> str | None:
-    """Return why a run has stopped. That is stored in English, but a cap can be worded anew."""
-    for cap in caps.everything(tx) if run.ending == "capped" else []:
-        if in_english(partial(_cap_is_reached, cap)) == run.problem:
-            return _cap_is_reached(cap)
+    """Return why a run has stopped. If that is its own cap, it is said in the reader's language."""
+    cap = caps.find(tx, "team", run.team) if run.ending == "capped" else None
+    if cap and cap.is_reached:
+        return _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
     return run.problem
 
 
-def _cap_is_reached(cap: caps.Cap) -> str:
-    return _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
+def follow_cap(tx: Transaction, run: Run, limit: Limit) -> None:
+    """Put a new cap into the command that goes on with a run, which would otherwise undo it."""
+    change_directory, _program, typed = run.command.partition(" && switchboard ")
+    words = iter(shlex.split(typed))
+    kept = []
+    for word in words:
+        if word in ("--usd", "--tokens"):
+            next(words, None)
+        elif not word.startswith(("--usd=", "--tokens=")):
+            kept.append(word)
+    amount = Decimal(limit.amount) / (NANOS_PER_DOLLAR if limit.unit == "usd" else 1)
+    if kept:  # A planner's command has another form, and is never repeated.
+        command = shlex.join(["switchboard", *kept, f"--{limit.unit}", f"{amount:f}"])
+        _save(tx, run.team, command=f"{change_directory} && {command}")
 
 
 def note_problem(tx: Transaction, team_id: str, problem: str) -> None:

@@ -5,6 +5,8 @@ const { show } = await import(`${location.pathname}?asset=refresh.js`);
 // A burst of changes updates the page at most this often.
 const CALM_MS = 400;
 const RETRY_MS = 2000;
+// This status refuses a press because the page had shown an older version of its subject.
+const STALE = 412;
 // A message stays in the status line for this long, and longer for each of its letters.
 const READING_MS = 5000;
 const READING_MS_PER_LETTER = 40;
@@ -71,7 +73,7 @@ async function act(button) {
     });
     say(await response.text(), { failed: !response.ok });
     if (response.ok) button.form?.reset();
-    if (!about.seen) return;
+    if (!about.seen || !(response.ok || response.status === STALE)) return;
     // The reply has told the person of any change, so the next press is for what is shown then.
     for (const each of button.form?.elements ?? [button]) seen.delete(each.id);
     if (!response.ok) noteSeen();

@@ -3,6 +3,7 @@
 
 // An anchor is the element under the pointer, which must not move. It can be any of these.
 const ANCHORS = "button, a, input, select, textarea, summary, .row";
+const SECOND_TAP_MS = 600;
 const scroller = document.getElementById("scroller");
 const page = document.getElementById("page");
 
@@ -10,9 +11,20 @@ let pointer;
 document.addEventListener("pointermove", ({ clientX, clientY }) => {
   pointer = [clientX, clientY];
 });
+let lifting;
 document.addEventListener("pointerdown", ({ clientX, clientY }) => {
+  clearTimeout(lifting);
   pointer = [clientX, clientY];
 });
+// A finger points at nothing once it is lifted, but may be about to tap again.
+for (const type of ["pointerup", "pointercancel"]) {
+  document.addEventListener(type, ({ pointerType }) => {
+    if (pointerType === "mouse") return;
+    lifting = setTimeout(() => {
+      pointer = undefined;
+    }, SECOND_TAP_MS);
+  });
+}
 document.documentElement.addEventListener("pointerleave", ({ pointerType }) => {
   if (pointerType === "mouse") pointer = undefined;
 });

@@ -67,10 +67,10 @@ def home(tx: Transaction, query: Query) -> Context:
         "failed_sessions": query.page_of(
             waiting.failed_sessions(tx, tx.now - DAY_MS), _ROWS_PER_PAGE, "errors"
         ),
-        "ended_runs": [
+        "stopped_runs": [
             (each.team, team_reading.state_to_show(each), totals.total(tx, team=each.team.id))
             for each in latest_runs
-            if each.team.ended_at
+            if each.is_stopped_run or each.team.ended_at
         ],
         "team_page": shown,
         "cards": [cards[each.team.id] for each in shown.items],

@@ -26,7 +26,7 @@ _COMMITS_PER_PAGE = 30
 # These limit the characters of one commit's diff, among others and on a page of its own.
 _DIFF_AMONG_OTHERS = 40_000
 _DIFF_ALONE = 2_000_000
-_NEEDS_PERSON = ("asks you", "failed", "cancelled", "stalled", "error", "taken off")
+_NEEDS_PERSON = ("asks you", "failed", "cancelled", "stalled", "error")
 
 
 def _snapshot_of_run(tx: Transaction, name: str) -> Snapshot:
@@ -83,7 +83,7 @@ def run_or_team(tx: Transaction, query: Query, hub: Hub) -> Context:
     snapshot = Snapshot(tx, teams.named(tx, query["team"]))
     if not (snapshot.run and snapshot.branch):
         return team_views.team(tx, query)
-    team, found = snapshot.team, result.read(tx, snapshot.team.id)
+    team, found = snapshot.team, result.of(snapshot)
     needs = query.page_of(_needing_person(found), _NEEDS_PER_PAGE, "needs")
     to_act_on = [each.task for each in needs.items]
     is_live = team.ended_at is None
@@ -94,7 +94,7 @@ def run_or_team(tx: Transaction, query: Query, hub: Hub) -> Context:
         "template": "run",
         **_outline(snapshot, found),
         **_course(snapshot, found),
-        **controls.of(snapshot, to_act_on, "answer", "retry", "accept", "reject"),
+        **controls.of(snapshot, to_act_on, "answer", "retry", "accept"),
         "page": query.page_of(found.tasks, _TASKS_PER_PAGE),
         "needs": needs,
         "questions": {task.number: versions.question_about(snapshot, task) for task in to_act_on},
@@ -116,7 +116,7 @@ def run_or_team(tx: Transaction, query: Query, hub: Hub) -> Context:
 def review(tx: Transaction, query: Query) -> Context:
     """Show the diff of each commit on a run's branch or, with `commit`, all of that one's."""
     snapshot = _snapshot_of_run(tx, query["team"])
-    found = result.read(tx, snapshot.team.id)
+    found = result.of(snapshot)
     everything = reviews.commits(found)
     alone = [each for each in everything if each.id == query["commit"]]
     page = query.page_of(alone or everything, _COMMITS_PER_PAGE)
@@ -133,7 +133,8 @@ def review(tx: Transaction, query: Query) -> Context:
 
 def whole(tx: Transaction, team_id: str) -> Context:
     """Return a run's page and its review, with every task on the one page."""
-    snapshot, found = _snapshot_of_run(tx, team_id), result.read(tx, team_id)
+    snapshot = _snapshot_of_run(tx, team_id)
+    found = result.of(snapshot)
     changes = reviews.changes(tx, found, reviews.commits(found), _DIFF_AMONG_OTHERS)
     return {
         **_outline(snapshot, found),

@@ -88,6 +88,8 @@ def of_open(snapshot: Snapshot, task: Task, cause: Cause) -> Word:
     holder = snapshot.members.get(task.assignee)
     at_work = snapshot.reviewer_of(task) if task.stage == "in-review" else holder
     if cause.code == "offline" and snapshot.run:
+        if any(each and each.question is not None for each in (holder, at_work)):
+            return "asks you"
         return "unfinished" if task.status in tasks.TAKEN else "waiting"
     if cause.stuck:
         return "stalled"

@@ -40,7 +40,10 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
     failing = [member for member in snapshot.members.values() if member.failures]
     limits = " ".join(usage_limits(snapshot))
     if team.outage_since and failing:
-        return "outage", f"{_outage(tx.now - team.outage_since, failing)} {limits}".rstrip()
+        return (
+            "outage",
+            f"{_outage(snapshot, tx.now - team.outage_since, failing)} {limits}".rstrip(),
+        )
     is_held_up = any(member_causes.waits_for_limit(snapshot, each) for each in snapshot.workers)
     return "outage" if limits and is_held_up else "running", limits or None
 
@@ -54,10 +57,10 @@ def usage_limits(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _outage(lasted_ms: int, failing: list[Member]) -> str:
+def _outage(snapshot: Snapshot, lasted_ms: int, failing: list[Member]) -> str:
     """Describe an outage. `failing` are the members whose turns the provider has failed."""
     # A member's retry is planned if it has a time, and under way if a new turn has begun.
-    if any(member.retry_at or member.turn != "error" for member in failing):
+    if snapshot.run or any(member.retry_at or member.turn != "error" for member in failing):
         then = _("Turns are being retried.")
     else:
         then = _("It goes on at the captain's next turn.")
