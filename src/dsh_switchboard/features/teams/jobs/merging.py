@@ -90,7 +90,9 @@ async def _ask_for_review(job: TaskJob, submission: Submission) -> None:
     def record(snapshot: Snapshot, task: Task) -> None:
         findings = submission.findings
         if findings and findings.needs_verdict:
-            stages.ask_for_verdict(snapshot, task, guard_summary.names(findings.changed_tests))
+            stages.ask_for_verdict(
+                snapshot, task, guard_summary.names_of_changed(findings.changed_tests)
+            )
         else:
             stages.begin_review(snapshot, task)
 
