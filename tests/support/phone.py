@@ -68,10 +68,12 @@ async def phone(world):
         await standalone.serve(world.hub, 0, task_status.started)
 
     expect.set_options(timeout=30_000)
-    async with anyio.create_task_group() as serving, async_playwright() as playwright:
+    async with anyio.create_task_group() as serving:
         links = await serving.start(serve)
-        browser = await playwright.chromium.launch(**options)
-        page = await browser.new_page(locale="en-US", viewport=PHONE)
-        yield Phone(page, links, expect)
-        await browser.close()
+        # Playwright must have ended before the cancellation, or its process is left behind.
+        async with async_playwright() as playwright:
+            browser = await playwright.chromium.launch(**options)
+            page = await browser.new_page(locale="en-US", viewport=PHONE)
+            yield Phone(page, links, expect)
+            await browser.close()
         serving.cancel_scope.cancel()
