@@ -83,8 +83,8 @@ async def test_a_halt_of_a_folder_holds_the_same_sessions_until_one_resume(upgra
         later = session("later", "/gone/shop/Server", "shop")[1]
         await store.write(lambda tx: tx.execute(sessions.insert(), later))
         assert await store.read(held) == {"inside", "far", "later", "api"}
-        on_the_board = (await store.read(home, Query({})))["unconfirmed"]
-        assert [each.key for each in on_the_board] == ["api", "server"]
+        on_the_board = (await store.read(home, Query({})))["waiting"].items
+        assert [each.subject.key for each in on_the_board] == ["api", "server"]
 
         await store.write(pauses.remove, "project", "server")
 

@@ -15,7 +15,8 @@ async def test_it_covers_the_team_with_its_subagents_and_nobody_else(world, team
     await crew.take("a")
     helper, other = await world.session(parent=crew["a"]), await world.session()
 
-    assert cli.ok("pause", " t ") == "Paused team T.\n"
+    done, caveat = cli.ok("pause", " t ").splitlines()
+    assert done == "Paused team T." and caveat.startswith("A pause holds only mail")
 
     await crew["a"].call("team_update_task", taskId="t1", status="completed")
     await crew["a"].end_turn()
