@@ -21,7 +21,10 @@ def agent(request):
 def test_a_finished_run_is_reviewed_and_goes_on_under_its_cap(runs, model, page):
     model.script(lambda request: True, costing(0.25, agent))
     runs.write_plan(doing("Greet", "echo hello > greeting"))
-    assert runs.run("--usd", "1.1", "--check", "true").result["state"] == "done"
+    remote = runs.root / "remote.git"
+    runs.shop.git("clone", "--quiet", "--bare", ".", remote)
+    runs.shop.git("remote", "add", "origin", remote)
+    assert runs.run("--usd", "1.1", "--check", "true", "--push").result["state"] == "done"
     board = runs.start(words=[*runs.command, "board", "--no-open"])
     link = runs.root / "home" / "board.url"
     assert str(link) in board.stdout.readline()
@@ -54,4 +57,5 @@ def test_a_finished_run_is_reviewed_and_goes_on_under_its_cap(runs, model, page)
     assert "Traceback" not in runs.finish(board).said
     eventually(lambda: not runs.processes_left())
     assert runs.landed() == ["Greet (t1)", "Greet in French (t2)", "Say goodbye (t3)"]
+    assert runs.shop.git("rev-parse", "switchboard/shop") in runs.shop.git("ls-remote", "origin")
     assert {task_of(request) for request in model.requests()} == {"t1", "t2", "t3"}
