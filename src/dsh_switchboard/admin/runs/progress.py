@@ -205,11 +205,9 @@ def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]
         )
     for task, cause in under_way:
         name = runs.task(snapshot.tx, team.id, task.number).plan_id
-        asking = (each for each in snapshot.workers if each.task == task.number and each.question)
-        if asker := next(asking, None):
+        if question := snapshot.question_about(task):
             command = f"switchboard task answer {team.id} {task.id} TEXT"
-            question = one_line(asker.question or "", 2000)
-            asks = _("Task {name} asks: {question}", name=name, question=question)
+            asks = _("Task {name} asks: {question}", name=name, question=one_line(question, 2000))
             notes.append(with_advice(asks, _("Answer with: {command}", command=command), "\n"))
         elif cause.code == "paused":
             waits = _("Task {name} waits: {why}", name=name, why=cause.text)

@@ -83,7 +83,7 @@ def to_note(snapshot: Snapshot, task: Task) -> None:
 
 def to_answer(snapshot: Snapshot, task: Task) -> None:
     _require_live(snapshot, task)
-    if versions.question_about(snapshot, task) is None:
+    if snapshot.question_about(task) is None:
         raise Refusal("not-found", _("No question about {id} waits for an answer.", id=task.id))
 
 

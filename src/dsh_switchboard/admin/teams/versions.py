@@ -5,15 +5,10 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, history, submissions
 
 
-def question_about(snapshot: Snapshot, task: Task) -> str | None:
-    asked = (each.question for each in snapshot.workers if each.task == task.number)
-    return next((question for question in asked if question is not None), None)
-
-
 def of(snapshot: Snapshot, task: Task) -> str:
     """Return a hash of all that a verdict or an answer is about."""
     submission = submissions.latest(snapshot.tx, task)
     changed_tests = submission.findings.changed_tests if submission and submission.findings else []
     hand_ins = history.count(snapshot.tx, task, "submitted")
     is_done = task.status == "completed"
-    return digest(hand_ins, changed_tests, question_about(snapshot, task), is_done)[:16]
+    return digest(hand_ins, changed_tests, snapshot.question_about(task), is_done)[:16]

@@ -6,7 +6,7 @@ from functools import partial
 from dsh_switchboard.admin.runs import going_on, records, result, result_text, timeline
 from dsh_switchboard.admin.runs import review as reviews
 from dsh_switchboard.admin.runs.result import Result, TaskResult
-from dsh_switchboard.admin.teams import reading, versions
+from dsh_switchboard.admin.teams import reading
 from dsh_switchboard.core.errors import Refusal, refusal_of
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import in_words
@@ -97,7 +97,7 @@ def run_or_team(tx: Transaction, query: Query, hub: Hub) -> Context:
         **controls.of(snapshot, to_act_on, "answer", "retry", "accept"),
         "page": query.page_of(found.tasks, _TASKS_PER_PAGE),
         "needs": needs,
-        "questions": {task.number: versions.question_about(snapshot, task) for task in to_act_on},
+        "questions": {task.number: snapshot.question_about(task) for task in to_act_on},
         "cap": caps.find(tx, "team", team.id),
         "other_caps": [
             cap

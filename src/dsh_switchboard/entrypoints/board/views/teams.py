@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dsh_switchboard.admin import search
-from dsh_switchboard.admin.teams import attention, reading, task_rules, versions, watching
+from dsh_switchboard.admin.teams import attention, reading, task_rules, watching
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
@@ -125,7 +125,7 @@ def task(tx: Transaction, query: Query, home: Path) -> Context:
         "task": details,
         "state": state,
         "failure": failures.of(snapshot, state.task),
-        "question": versions.question_about(snapshot, state.task),
+        "question": snapshot.question_about(state.task),
         **controls.of(snapshot, [state.task], *task_rules.COMMANDS),
         "assignees": _assignees(snapshot),
         "holder": snapshot.sessions.get(holder.session) if holder else None,

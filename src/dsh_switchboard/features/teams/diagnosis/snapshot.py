@@ -184,6 +184,15 @@ class Snapshot:
         held = (task for task in self.taken if task.number == member.task)
         return next(held, None) or self._hired_for[member.task]
 
+    def asker_about(self, task: Task) -> Member | None:
+        """Return the agent whose question about a task waits for the person's answer."""
+        asking = (each for each in self.workers if each.question is not None)
+        return next((each for each in asking if each.task == task.number), None)
+
+    def question_about(self, task: Task) -> str | None:
+        asker = self.asker_about(task)
+        return asker.question if asker else None
+
     def reviewer_of(self, task: Task) -> Member | None:
         """Return who must review a task. If the reviewer is not in the team, that is the captain.
 

@@ -43,8 +43,8 @@ def ask(snapshot: Snapshot, member: Member, question: str) -> None:
 
 def answer(snapshot: Snapshot, task: Task, text: str) -> None:
     """Give the person's answer to the agent that has asked about a task."""
-    asking = (each for each in snapshot.workers if each.question is not None)
-    member = next(each for each in asking if each.task == task.number)
+    member = snapshot.asker_about(task)
+    assert member
     member_transitions.set_question(snapshot.tx, member, None)
     summons.send(snapshot, member, for_run_agents.answer(text))
     history.add(snapshot.tx, task, "answered", THE_PERSON, text)
