@@ -18,7 +18,6 @@ from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.run_rules import ending, final_review
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.money import caps
 from dsh_switchboard.store import Transaction
 
@@ -36,7 +35,7 @@ def require_can_go_on(snapshot: Snapshot) -> None:
         why = _("The run can go on only on {machine}.", machine=branch.machine)
     elif (latest := runs.latest(tx, run.key)) and latest.team != run.team:
         why = _("Its plan has been started afresh since.")
-    elif not contents.has_branch(branch):
+    elif not snapshot.has_branch:
         why = _(
             "Its branch {name} has been deleted, so more work needs a new run.", name=branch.name
         )

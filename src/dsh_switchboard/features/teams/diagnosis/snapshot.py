@@ -24,7 +24,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.landing.branch import Branch, OpenMerge
-from dsh_switchboard.services.landing.contents import Contents
+from dsh_switchboard.services.landing.contents import Contents, has_branch
 from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -73,6 +73,11 @@ class Snapshot:
     def branch(self) -> Branch | None:
         """The team's branch, or None if the team is not isolated."""
         return branches.of(self.tx, self.team.id)
+
+    @cached_property
+    def has_branch(self) -> bool:
+        """Whether git still has the team's branch. This refuses if its repository has gone."""
+        return self.branch is not None and has_branch(self.branch)
 
     @cached_property
     def contents(self) -> Contents:
