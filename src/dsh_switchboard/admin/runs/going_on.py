@@ -40,10 +40,14 @@ def require_can_go_on(snapshot: Snapshot) -> None:
             "Its branch {name} has been deleted, so more work needs a new run.", name=branch.name
         )
     elif snapshot.team.ended_at and not ending.is_done(snapshot):
-        why = _("Only its own command can go on with it: `{command}`.", command=run.command)
+        why = _needs_its_command(run)
     else:
         return
     raise Refusal("no-team", why)
+
+
+def _needs_its_command(run: runs.Run) -> str:
+    return _("Only its own command can go on with it: `{command}`.", command=run.command)
 
 
 def _is_ending(snapshot: Snapshot) -> bool:
@@ -89,10 +93,7 @@ def order_to_go_on(snapshot: Snapshot, hub: Hub) -> Order:
         raise Refusal("restricted", message)
     last = orders.find(folders.of(hub.settings, snapshot.run.key))
     if last is None or last.team != team.id:
-        message = _(
-            "Only its own command can go on with it: `{command}`.", command=snapshot.run.command
-        )
-        raise Refusal("not-found", message)
+        raise Refusal("not-found", _needs_its_command(snapshot.run))
     as_it_is_now = {
         "limit": records.limit_of(tx, team.id) or last.limit,
         "command": snapshot.run.command,

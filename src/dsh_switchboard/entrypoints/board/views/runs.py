@@ -127,7 +127,6 @@ def review(tx: Transaction, query: Query) -> Context:
         **controls.of(snapshot, to_act_on, "reject"),
         "page": page,
         "changes": reviews.changes(tx, found, list(page.items), room),
-        "is_stopped": snapshot.is_stopped_run,
     }
 
 

@@ -70,13 +70,12 @@ def of(snapshot: Snapshot, task: Task) -> Failure | None:
     evidence, said = without_escape_codes(text or ""), _last_words(snapshot, task)
     submission = submissions.latest(tx, task)
     findings = submission.findings if submission else None
-    is_unallowed = findings is not None and findings.needs_verdict
     return Failure(
         headline=headline,
         evidence=evidence,
         last_words="" if said in evidence else said,
         unallowed_tests=guard_summary.names_of_changed(findings.changed_tests)
-        if findings and is_unallowed
+        if findings and findings.needs_verdict
         else None,
     )
 
