@@ -19,6 +19,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # This matches 64 characters in a row that could all be combining marks, such as accents. No real
 # writing stacks so many.
 _LONG_RUN_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64})")
+# This matches the word at which `shorten` has cut a text, if enough is left of it to matter.
+_CUT_WORD = re.compile(r"(?<![!-~])[!-~]{8,}…")
 
 
 def trim(text: str) -> str:
@@ -54,6 +56,11 @@ def fold(text: str) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def without_cut_words(text: str) -> str:
+    """Drop each word that was cut short, since no search would know a part of a secret."""
+    return _CUT_WORD.sub("…", text)
 
 
 def shorten_middle(text: str, length: int, for_end: int) -> str:

@@ -12,6 +12,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from tests.support.credentials import with_credentials
 
 pytestmark = pytest.mark.slow_on_server
 BRANCH = "switchboard/shop"
@@ -81,6 +82,18 @@ async def test_an_added_task_that_is_cancelled_is_out_of_the_run(world, done):
     await done.launch()
 
     assert (await done.standstill()).state == "done"
+
+
+@pytest.mark.parametrize("words_before", [1, 16], ids=["whole", "cut"])
+async def test_no_part_of_a_key_in_a_title_reaches_a_commit(world, done, words_before):
+    key = with_credentials(1)["anthropic"][:80]
+    await task_controls.add(world.person, done.id, f"{'Call ' * words_before}{key}")
+
+    await done.launch()
+    await done.do("t3", {"called": "1"})
+
+    assert (await done.standstill()).state == "done"
+    assert key[:18] not in done.shop.git("log", "--branches", "--format=%B")
 
 
 async def test_the_board_goes_on_with_the_present_cap_and_only_what_was_retried(world, failed):
