@@ -76,7 +76,7 @@ async def test_doctor_gives_a_fix_for_each_finding(world, cli, tmp_path):
     done = await cli.beside("doctor", "--json")
 
     found = {each["id"]: each for each in json.loads(done.stdout) if each["level"] != "ok"}
-    assert (done.returncode, set(found)) == (1, {"sandbox", "plugins", "host", "mail"})
+    assert (done.returncode, set(found)) == (1, {"sandbox", "git", "key", "plugins", "mail"})
     assert all(each["fix"] for each in found.values())
     assert "waiting for the recipient to start" in found["mail"]["finding"]
 

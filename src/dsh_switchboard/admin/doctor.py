@@ -1,30 +1,27 @@
 """The checks behind `switchboard doctor`. Each gives a finding, with the fix if it is a fault.
 
-They cover the settings, this machine, the attached clients, the store, and each recent dsh.
+They cover what a run needs, the settings, the attached clients, the store, and each recent dsh.
 """
 
 import json
 import shutil
-import subprocess
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import yaml
 
 from dsh_switchboard import app
 from dsh_switchboard.admin import collisions, install
 from dsh_switchboard.admin.clients import configuration, installing
+from dsh_switchboard.admin.findings import Finding
 from dsh_switchboard.admin.importer import originals_in
+from dsh_switchboard.admin.runs import readiness
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.process import Process
-from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.services.holds import confirmation
@@ -60,22 +57,16 @@ _FIXES = {
 }
 
 
-@dataclass(frozen=True)
-class Finding:
-    """The result of one check."""
+async def examine(*, notify: bool = False, is_for_agent: bool = False) -> list[Finding]:
+    """Run every check. With `notify`, also send a test notification.
 
-    id: str
-    """The area that was checked, such as `store`. Several findings can share one."""
-    level: Literal["ok", "warning", "problem"]
-    finding: str
-    fix: str | None = None
-
-
-async def examine(*, notify: bool = False) -> list[Finding]:
-    """Run every check. With `notify`, also send a test notification."""
-    findings: list[Finding] = []
+    An agent's shell lacks the person's keys and logins, so for an agent those are not checked.
+    """
+    findings = [readiness.of_sandbox(), *readiness.of_git(Path.cwd())]
     try:
         settings = load_settings()
+        if not is_for_agent:
+            findings += readiness.of_agents(settings)
         findings += _of_the_machine(settings)
         if notify:
             findings += await _of_notifications(settings)
@@ -116,8 +107,7 @@ def _problem(error: SwitchboardError) -> Finding:
 
 
 def _of_the_machine(settings: Settings) -> Iterator[Finding]:
-    """Check the sandbox, the disk, the clients' configuration and dsh's plugins."""
-    yield _sandbox()
+    """Check the disk, the clients' configuration and dsh's plugins."""
     if (free := shutil.disk_usage(settings.home).free) < _LEAST_FREE_BYTES:
         finding = f"The disk that holds {settings.home} is full: {free // 1024:,} KiB are left."
         yield Finding("disk", "problem", finding, _FIXES["store-full"])
@@ -142,24 +132,6 @@ def _of_the_machine(settings: Settings) -> Iterator[Finding]:
         yield from _emptied_settings(dsh_home)
     if not has_collisions:
         yield Finding("plugins", "ok", "No plugin with colliding tools is installed.")
-
-
-def _sandbox() -> Finding:
-    """Check that dsh can run commands in a sandbox here."""
-    if sys.platform == "win32":
-        finding = "dsh's sandbox on Windows cannot hide Switchboard's home from a session's shell."
-        fix = "Run Switchboard in WSL 2 for work that you leave alone."
-        return Finding("sandbox", "warning", finding, fix)
-    if sys.platform != "linux":
-        return Finding("sandbox", "ok", "dsh brings its own sandbox here. It was not checked.")
-    if not (bubblewrap := own_program("bwrap")):
-        finding = "bubblewrap is missing, so dsh's shell and the git tools refuse to run."
-        return Finding("sandbox", "problem", finding, "Install it: `sudo apt install bubblewrap`.")
-    trial = subprocess.run([bubblewrap, "--ro-bind", "/", "/", "true"], capture_output=True)
-    if trial.returncode:
-        finding = f"bubblewrap cannot run: {trial.stderr.decode(errors='replace').strip()}"
-        return Finding("sandbox", "problem", finding, "Allow unprivileged user namespaces.")
-    return Finding("sandbox", "ok", "bubblewrap works.")
 
 
 def _moved_installations(dsh_home: Path) -> Iterator[Finding]:
@@ -237,8 +209,7 @@ def _of_the_contents(tx: Transaction, settings: Settings) -> list[Finding]:
     if count := collisions.most_tools_offered(tx, settings.home):
         findings.append(_tool_count(count))
     if not findings:
-        finding = "No dsh has run in the last day."
-        findings.append(Finding("host", "warning", finding, "Run `switchboard web`."))
+        findings.append(Finding("host", "ok", "No dsh has run in the last day."))
     return [*findings, *_halts(tx), *_stuck_mail(tx)]
 
 

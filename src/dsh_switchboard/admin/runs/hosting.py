@@ -113,7 +113,8 @@ async def _checked(hub: Hub, order: Order) -> Order:
     """Check the sandbox and the models, and return the order with dsh's names for those."""
     if not await hub.host.commands.can_confine():
         message = _(
-            "Agents need dsh's sandbox, which does not work here. On Linux, install bubblewrap."
+            "Agents need dsh's sandbox, which does not work here. On Linux, install bubblewrap. "
+            "If it is installed, `switchboard doctor` says what is wrong."
         )
         raise Refusal("sandbox-unavailable", message)
     if order.plan is None:  # A planner has no copy, whose sandbox would hide these.

@@ -203,6 +203,9 @@ class Models:
         # The person's default model keeps the reasoning effort that they chose for it.
         return self._default if self._default and str(self._default) == str(route) else route
 
+    def has_key(self, route: Route) -> bool:
+        return any(each.has_key for each in self._providers if each.id == route.provider)
+
     def _first_with_a_key(self) -> Route:
         for provider in self._providers:
             if provider.has_key and (model := provider.default_model()):

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
+from dsh_switchboard.entrypoints.cli.authority import is_agents_command
 from dsh_switchboard.entrypoints.cli.shared import AsJson, print_json, say
 
 commands = typer.Typer()
 
 _LEVEL_WIDTH = 8
-_ID_WIDTH = 12
+_ID_WIDTH = 13
 _UNDER_THE_FINDING = " " * (_LEVEL_WIDTH + _ID_WIDTH)
 
 
@@ -20,12 +21,12 @@ def doctor(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check the installation, and say how to fix what is wrong. Exits 1 on a problem."""
+    """Check all that a run needs, and say how to fix what is wrong. Exits 1 on a problem."""
     import anyio
 
     from dsh_switchboard.admin.doctor import examine
 
-    findings = anyio.run(lambda: examine(notify=notify))
+    findings = anyio.run(lambda: examine(notify=notify, is_for_agent=is_agents_command.get()))
     if as_json:
         print_json([vars(each) for each in findings])
     else:

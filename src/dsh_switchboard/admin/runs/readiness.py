@@ -1,0 +1,143 @@
+"""The checks of `switchboard doctor` for what a run needs: the sandbox, git, and an agent.
+
+None of them makes a model request. What only some people need, such as a key, is at most a warning.
+"""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from dsh_switchboard.admin.findings import Finding
+from dsh_switchboard.admin.runs import request
+from dsh_switchboard.admin.runs.models import Models
+from dsh_switchboard.core.agents import CLIENTS, TITLES, Client
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.protections import own_program
+from dsh_switchboard.core.settings import CONFIG_NAME, Settings
+from dsh_switchboard.services import project_file
+from dsh_switchboard.services.agents import installed
+from dsh_switchboard.services.agents.clients import programs
+from dsh_switchboard.services.money import prices
+
+_OLDEST_GIT = (2, 31)
+_IDENTITY_FIX = (
+    'Run `git config --global user.name "Your Name"` and '
+    "`git config --global user.email you@example.com`."
+)
+
+
+def of_sandbox() -> Finding:
+    """Check that dsh can run commands in a sandbox here."""
+    if sys.platform == "win32":
+        finding = "dsh's sandbox on Windows cannot hide Switchboard's home from a session's shell."
+        fix = "Run Switchboard in WSL 2 for work that you leave alone."
+        return Finding("sandbox", "warning", finding, fix)
+    if sys.platform != "linux":
+        return Finding("sandbox", "ok", "dsh brings its own sandbox here. It was not checked.")
+    if not (bubblewrap := own_program("bwrap")):
+        finding = "bubblewrap is missing, so no run starts, and dsh's shell refuses every command."
+        return Finding("sandbox", "problem", finding, "Install it: `sudo apt install bubblewrap`.")
+    trial = subprocess.run([bubblewrap, "--ro-bind", "/", "/", "true"], capture_output=True)
+    if trial.returncode:
+        finding = f"bubblewrap cannot run: {trial.stderr.decode(errors='replace').strip()}"
+        fix = (
+            "Allow unprivileged user namespaces. On Ubuntu, that is "
+            "`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`."
+        )
+        return Finding("sandbox", "problem", finding, fix)
+    return Finding("sandbox", "ok", "bubblewrap works.")
+
+
+def of_git(directory: Path) -> Iterator[Finding]:
+    """Check git and the person's identity in it, and the repository around a directory, if any."""
+    if not (program := own_program("git")):
+        finding = "git is missing, so no run starts."
+        yield Finding("git", "problem", finding, "Install it: `sudo apt install git`.")
+        return
+
+    def ask(*arguments: str) -> str:
+        done = subprocess.run([program, *arguments], cwd=directory, capture_output=True)
+        return "" if done.returncode else done.stdout.decode(errors="replace").strip()
+
+    named = re.search(r"(\d+)\.(\d+)[\d.]*", ask("--version"))
+    if not named or (int(named[1]), int(named[2])) < _OLDEST_GIT:
+        finding = f"{program} is not git 2.31 or newer, so no run starts."
+        yield Finding("git", "problem", finding, "Install a newer git.")
+        return
+    # Git answers as in "Name <address> 1700000000 +0000".
+    if author := ask("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"):
+        yield Finding("git", "ok", f"git {named[0]} commits as {author.rpartition('>')[0]}>.")
+    else:
+        finding = "git has no name or email to commit with here, so no run starts."
+        yield Finding("git", "warning", finding, _IDENTITY_FIX)
+    if top := ask("rev-parse", "--show-toplevel"):
+        yield _of_project(Path(top))
+
+
+def _of_project(top: Path) -> Finding:
+    """Check that a repository has a commit to start from, and checks to judge the work."""
+    try:
+        if not request.has_commit(top, "HEAD"):
+            finding = f"{top} has no commit for a run to start from."
+            return Finding("project", "warning", finding, "Commit your files.")
+        checks = project_file.read(top).checks
+    except Refusal as error:
+        return Finding("project", "problem", error.message, "Put that right, and run this again.")
+    if not checks:
+        finding = f"{top} has no {project_file.NAME} that names a check."
+        fix = "Run `switchboard init`, or give each run a --check."
+        return Finding("project", "warning", finding, fix)
+    return Finding("project", "ok", f"{project_file.NAME} is valid, and names the checks.")
+
+
+def of_agents(settings: Settings) -> list[Finding]:
+    """Check what could do a run's tasks: dsh with a key, Claude Code, and Codex."""
+    found = {client: _of_client(client) for client in CLIENTS if _is_installed(client)}
+    usable = [client for client, finding in found.items() if finding.level == "ok"]
+    absent = "{} is not installed. Only a run with `--agent {}` needs it."
+    of_clients = (
+        found.get(client) or Finding("client", "ok", absent.format(TITLES[client], client))
+        for client in CLIENTS
+    )
+    return [_of_key(settings, usable), *of_clients]
+
+
+def _is_installed(client: Client) -> bool:
+    try:
+        programs.find(client, Path())
+    except Refusal:
+        return False
+    return True
+
+
+def _of_client(client: Client) -> Finding:
+    try:
+        route = installed.route(client, None)
+    except Refusal as error:
+        return Finding("client", "warning", f"A run cannot use {TITLES[client]}.", error.message)
+    return Finding("client", "ok", f"{TITLES[client]} is logged in, and would use {route.model}.")
+
+
+def _of_key(settings: Settings, usable_clients: list[Client]) -> Finding:
+    """Check that the default model has a key and a price. The key itself is not tried."""
+    try:
+        models = Models.find(settings, [])
+    except Refusal as error:
+        return Finding("key", "problem", error.message, "Correct that file.")
+    route = models.route(None)
+    if not models.has_key(route):
+        fix = (
+            "Set DEEPSEEK_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY or another provider's key, "
+            "or save one in `switchboard web`."
+        )
+        if usable_clients:
+            finding = f"There is no key for {route}, so a run needs `--agent {usable_clients[0]}`."
+            return Finding("key", "ok", finding)
+        return Finding("key", "warning", f"There is no key for {route}, so no run starts.", fix)
+    if prices.of(settings, str(route)) is None:
+        finding = f"{route} has a key but no known price, so a run cannot be capped with --usd."
+        fix = f"Add {prices.how_to_give(str(route))} to {settings.home / CONFIG_NAME}."
+        return Finding("key", "warning", finding, fix)
+    return Finding("key", "ok", f"There is a key for {route}. It was not tried.")
