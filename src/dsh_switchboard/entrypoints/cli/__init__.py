@@ -14,10 +14,10 @@ import typer
 from dsh_switchboard import __version__
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import printable
-from dsh_switchboard.entrypoints.cli import authority
+from dsh_switchboard.entrypoints.cli import authority, help_text
 from dsh_switchboard.entrypoints.cli.wording import for_the_terminal
 
-# These are the modules that have commands, in the order in which `--help` lists those.
+# These are the modules that have commands.
 _MODULES = (
     "run",
     "board",
@@ -54,13 +54,18 @@ def switchboard(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Mail, domains, teams and lessons for coding-agent sessions, with you in control."""
+    """Coding agents carry out your plan, on a branch that passes your checks, under a cap.
+
+    New here? `switchboard demo` shows a run, and needs no key. Every command has --help.
+    """
 
 
 def build_app(modules: Iterable[str] = _MODULES) -> typer.Typer:
     """Return the command line with the commands of these modules, or by default of all."""
     app = typer.Typer(
-        add_completion=False,
+        cls=help_text.GroupedByJob,
+        # In PowerShell, the library's installer would lift the person's execution policy.
+        add_completion=sys.platform != "win32",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -78,6 +83,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     module = _MODULE_OF.get(sys.argv[1]) if len(sys.argv) > 1 else None
     root = typer.main.get_command(build_app([module] if module else _MODULES))
+    help_text.describe(root)
     authority.guard(root)  # From here on, an agent's shell is refused the person's commands.
     try:
         # On Windows the library would expand *, ~ and %NAME% in every argument, messages too.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsh_switchboard.core.language import _
+from dsh_switchboard.entrypoints.cli import completion
 from dsh_switchboard.entrypoints.cli.shared import as_person, as_text, say
 
 if TYPE_CHECKING:
@@ -21,7 +22,11 @@ _LINK_FILE = "board.url"
 def board(
     run: Annotated[
         str | None,
-        typer.Argument(callback=as_text, help="A run or a team. Default: the latest run."),
+        typer.Argument(
+            callback=as_text,
+            autocompletion=completion.teams,
+            help="A run or a team. Default: the latest run.",
+        ),
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free one.")] = 0,
     no_open: Annotated[bool, typer.Option("--no-open", help="Start no browser.")] = False,

@@ -7,6 +7,7 @@ import typer
 
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import printable
+from dsh_switchboard.entrypoints.cli import completion
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Row,
@@ -34,7 +35,11 @@ class Scope(StrEnum):
 
 Target = Annotated[
     str | None,
-    typer.Argument(callback=as_text, help="A domain, a session, a team or run, a project, or all."),
+    typer.Argument(
+        callback=as_text,
+        autocompletion=completion.targets,
+        help="A domain, a session, a team or run, a project, or all.",
+    ),
 ]
 WhichScope = Annotated[
     Scope | None, typer.Option(case_sensitive=False, help="What the target is, if unclear.")
@@ -51,7 +56,7 @@ def pause(
     halt: Annotated[bool, typer.Option("--halt", help="Also stop running sessions.")] = False,
     note: Note = None,
 ) -> None:
-    """Hold mail, wakes and new sessions."""
+    """Hold mail, wakes and new sessions, or with --halt stop all work."""
     from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:
@@ -63,7 +68,7 @@ def pause(
 
 @commands.command()
 def resume(target: Target = None, scope: WhichScope = None) -> None:
-    """Lift a pause, and deliver the mail that it held."""
+    """Lift a pause or a halt, and deliver the mail that it held."""
     from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:

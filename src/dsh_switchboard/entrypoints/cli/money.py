@@ -15,6 +15,7 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, dollars
 from dsh_switchboard.core.text import compact_json, fold, one_line
+from dsh_switchboard.entrypoints.cli import completion
 from dsh_switchboard.entrypoints.cli.authority import speaking_to_the_caller
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -60,7 +61,12 @@ def _span(text: str) -> int:
 
 Since = typer.Option(parser=_span, metavar="SPAN", help="How far back, such as 12h or 7d.")
 Target = Annotated[
-    str, typer.Argument(callback=as_text, help="`all`, a project, a domain, a session or a team.")
+    str,
+    typer.Argument(
+        callback=as_text,
+        autocompletion=completion.targets,
+        help="`all`, a project, a domain, a session or a team.",
+    ),
 ]
 Scope = Annotated[str | None, typer.Option(help="Which kind, if the name could be several.")]
 
@@ -222,7 +228,12 @@ def remove_cap(target: Target, scope: Scope = None) -> None:
 @commands.command("report")
 def show_report(
     run: Annotated[
-        str | None, typer.Argument(callback=as_text, help="For --html. Default: the latest run.")
+        str | None,
+        typer.Argument(
+            callback=as_text,
+            autocompletion=completion.teams,
+            help="For --html. Default: the latest run.",
+        ),
     ] = None,
     since: Annotated[int | None, Since] = None,
     html: Annotated[

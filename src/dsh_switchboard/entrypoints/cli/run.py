@@ -10,6 +10,7 @@ import typer
 from dsh_switchboard.core import agent_names
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import sentence, trim
+from dsh_switchboard.entrypoints.cli import completion
 from dsh_switchboard.entrypoints.cli.authority import speaking_to_the_caller
 from dsh_switchboard.entrypoints.cli.shared import as_text, as_texts, print_json
 from dsh_switchboard.services.checks.limits import WINDOW_LIMIT
@@ -21,12 +22,22 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Usd = Annotated[str | None, typer.Option(callback=as_text, metavar="DOLLARS", help="The cap.")]
-Tokens = Annotated[str | None, typer.Option(callback=as_text, metavar="N", help="Or this cap.")]
+Usd = Annotated[
+    str | None,
+    typer.Option(
+        callback=as_text, metavar="DOLLARS", help="The most to spend. This or --tokens is required."
+    ),
+]
+Tokens = Annotated[
+    str | None, typer.Option(callback=as_text, metavar="N", help="The most to spend, in tokens.")
+]
 AgentName = Annotated[
     str | None,
     typer.Option(
-        callback=as_text, metavar="NAME", help=f"What does the work: {agent_names.CHOICES}."
+        callback=as_text,
+        autocompletion=completion.agents,
+        metavar="NAME",
+        help=f"What does the work: {agent_names.CHOICES}.",
     ),
 ]
 Model = Annotated[
@@ -122,7 +133,7 @@ def _words() -> list[str]:
 def run(
     plan: Annotated[
         str | None,
-        typer.Argument(metavar="[PLAN]", help="A plan's file or folder, or - to read it."),
+        typer.Argument(metavar="PLAN", help="A plan's file or folder, or - for standard input."),
     ] = None,
     issue: Annotated[
         list[str] | None,
@@ -131,7 +142,10 @@ def run(
         ),
     ] = None,
     label: Annotated[
-        str | None, typer.Option(callback=as_text, help="Do the open issues that have this label.")
+        str | None,
+        typer.Option(
+            callback=as_text, metavar="LABEL", help="Do the open issues that have this label."
+        ),
     ] = None,
     usd: Usd = None,
     tokens: Tokens = None,
@@ -194,6 +208,7 @@ def run(
         list[str] | None,
         typer.Option(
             callback=as_texts,
+            metavar="MODEL",
             help="Such as deepseek/deepseek-flash. Repeat it for dearer ones to try after a "
             "failure. Default: the agent's.",
         ),
@@ -208,7 +223,8 @@ def run(
         bool, typer.Option("--split", help="Make a task of each checkbox, whatever the headings.")
     ] = False,
     name: Annotated[
-        str | None, typer.Option(callback=as_text, help="Names the run and its branch.")
+        str | None,
+        typer.Option(callback=as_text, metavar="NAME", help="Names the run and its branch."),
     ] = None,
     base: Annotated[
         str | None,

@@ -26,10 +26,14 @@ if TYPE_CHECKING:
     from dsh_switchboard.store import Transaction
 
 commands = typer.Typer()
-task = typer.Typer(no_args_is_help=True, help="Show, steer and overrule a team's tasks.")
+task = typer.Typer(
+    no_args_is_help=True, help="Show, steer and overrule the tasks of a run or a team."
+)
 commands.add_typer(task, name="task")
 
-TaskId = Annotated[str, typer.Argument(callback=as_text, metavar="TASK", help="Such as t3.")]
+TaskId = Annotated[
+    str, typer.Argument(callback=as_text, metavar="TASK", help="Its id in the plan, or such as t3.")
+]
 Note = Annotated[str | None, typer.Option(callback=as_text, help="For its next holder.")]
 KeptNote = Annotated[str | None, typer.Option(callback=as_text, help="To keep with the task.")]
 

@@ -6,6 +6,7 @@ import typer
 
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, dollars
+from dsh_switchboard.entrypoints.cli import completion
 from dsh_switchboard.entrypoints.cli.authority import speaking_to_the_caller
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -22,10 +23,18 @@ from dsh_switchboard.entrypoints.cli.shared import (
 )
 
 commands = typer.Typer()
-team = typer.Typer(no_args_is_help=True, help="List, steer, hand over and end teams.")
+team = typer.Typer(no_args_is_help=True, help="List, steer and end runs and teams.")
 commands.add_typer(team, name="team")
 
-TeamName = Annotated[str, typer.Argument(callback=as_text, metavar="TEAM", help="A name or an id.")]
+TeamName = Annotated[
+    str,
+    typer.Argument(
+        callback=as_text,
+        autocompletion=completion.teams,
+        metavar="TEAM",
+        help="A run or a team, by its name or id.",
+    ),
+]
 MemberId = Annotated[str, typer.Argument(callback=as_text, metavar="MEMBER", help="A member's id.")]
 
 _SHORT_HASH = 10
@@ -54,7 +63,7 @@ def list_teams(
     limit: Limit = 100,
     as_json: AsJson = False,
 ) -> None:
-    """List the live teams, newest first."""
+    """List the live runs and teams, newest first."""
     from dsh_switchboard.admin.teams import reading
 
     rows = read(lambda tx: reading.listed(tx, limit + 1, ended_too=ended_too))
