@@ -36,7 +36,7 @@ test-quick: .venv/.tools
 test-postgres: .venv/.tools
 	$(PYTEST) --postgres $(ARGS)
 
-# Under Wine, and not part of CI. docs/windows.md says what it needs.
+# Under Wine, and not part of CI. docs/how-to/windows.md says what it needs.
 test-windows: .venv/.product
 	.ci/test-windows $(ARGS)
 

@@ -1,4 +1,4 @@
-"""Generates docs/reasons.md: each reason code in the source, with its meaning from reasons.yaml."""
+"""Generates docs/reference/reasons.md: each reason code in the source, with its meaning from reasons.yaml."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import yaml
 
 from scripts import surface
 
-PATH = Path(__file__).parents[1] / "docs" / "reasons.md"
+PATH = Path(__file__).parents[1] / "docs" / "reference" / "reasons.md"
 _INTRODUCTION = """# Reason codes
 
 `make generate` writes this page.

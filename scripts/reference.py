@@ -1,4 +1,4 @@
-"""Generates docs/tools.md, the reference of the tools, from their definitions."""
+"""Generates docs/reference/tools.md, the reference of the tools, from their definitions."""
 
 from inspect import signature
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from dsh_switchboard import app
 from dsh_switchboard.services.hub.lean_profile import DAILY, LeanDispatcher
 
-PATH = Path(__file__).parents[1] / "docs" / "tools.md"
+PATH = Path(__file__).parents[1] / "docs" / "reference" / "tools.md"
 _ROLES = {"session": "top-level sessions", "subagent": "subagents", "peer": "MCP peers"}
 _INTRODUCTION = """# Tools
 

@@ -32,7 +32,7 @@ def agent(request):
 
 
 def test_it_leads_to_a_merged_branch_within_the_cap(model, scratch, bubblewrap):
-    _, project, cap, *afterwards = blocks("tutorial.md", "sh")
+    _, project, cap, *afterwards = blocks("tutorial/first-team.md", "sh")
     (scratch / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = {"GIT_CONFIG_GLOBAL": str(scratch / "gitconfig"), "PATH": path}
@@ -47,7 +47,7 @@ def test_it_leads_to_a_merged_branch_within_the_cap(model, scratch, bubblewrap):
         run(project, scratch)
         run(cap)
         captain = dsh.session(scratch / "till")
-        captain.prompt(*blocks("tutorial.md", "text"))
+        captain.prompt(*blocks("tutorial/first-team.md", "text"))
         eventually(lambda: heard(captain, "All tasks are done: 1 completed"))
         said = "".join(map(run, afterwards))
 
@@ -56,4 +56,4 @@ def test_it_leads_to_a_merged_branch_within_the_cap(model, scratch, bubblewrap):
 
 
 def test_the_chinese_one_has_the_same_commands():
-    assert blocks("tutorial.zh.md", "sh") == blocks("tutorial.md", "sh")
+    assert blocks("tutorial/first-team.zh.md", "sh") == blocks("tutorial/first-team.md", "sh")

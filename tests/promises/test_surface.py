@@ -41,7 +41,7 @@ def test_every_reason_code_is_named_in_a_test():
 
 def test_the_manual_names_every_command_and_setting():
     commands, settings = (
-        (ROOT / "docs" / name).read_text("utf-8") for name in ("cli.md", "settings.md")
+        (ROOT / "docs/reference" / name).read_text("utf-8") for name in ("cli.md", "settings.md")
     )
 
     for kind, *words in map(str.split, surface.current()):
@@ -54,7 +54,7 @@ def test_the_manual_names_every_command_and_setting():
 
 
 def test_the_manuals_links_lead_somewhere_and_its_settings_load(tmp_path):
-    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")):
         text = page.read_text(encoding="utf-8")
         for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
             assert (page.parent / link).exists(), f"{page.name}: {link}"

@@ -1,4 +1,4 @@
-"""Defines and loads the settings, which docs/settings.md describes for users.
+"""Defines and loads the settings, which docs/reference/settings.md describes for users.
 
 A value comes from the first of these that sets it: a flag, a `DSH_SWITCHBOARD_` environment
 variable, or `config.toml` in Switchboard's home.
@@ -69,7 +69,7 @@ Action = Literal[
 """What a session may do only if the person approves, or `[approval.rules]` allows it.
 
 For example, `directory` is opening a session outside one's own workspace, and `always_inject` is
-putting a skill into every request. `docs/approvals.md` explains each.
+putting a skill into every request. `docs/how-to/answer-requests.md` explains each.
 """
 Rule = Literal["allow", "ask", "deny"]
 

@@ -1,7 +1,7 @@
 """Reads `switchboard.toml`, in which a repository keeps its setup, its checks and its roles.
 
 Anyone who can commit to the repository can write this file. So it has no key for what only the
-person may decide: the sandbox and the cap. `docs/project-file.md` describes it for users.
+person may decide: the sandbox and the cap. `docs/reference/project-file.md` describes it for users.
 """
 
 import re

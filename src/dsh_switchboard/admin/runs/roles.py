@@ -2,7 +2,7 @@
 
 Each model that the person names is meant for one agent, and no other is ever given it. An agent for
 which no model is meant uses its own default. A list of models gives a role its *steps*, through
-which a task moves up. `docs/project-file.md` has the rules for users.
+which a task moves up. `docs/reference/project-file.md` has the rules for users.
 """
 
 from collections.abc import Collection, Sequence

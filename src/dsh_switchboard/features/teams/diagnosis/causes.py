@@ -1,6 +1,6 @@
 """Causes: the reasons for which a member or a task is, or is not, moving.
 
-`docs/teams.md` explains each code to users.
+`docs/reference/teams.md` explains each code to users.
 """
 
 from dataclasses import dataclass
