@@ -1,4 +1,5 @@
-# Needs Python 3.11 or newer; each target sets up what it uses in .venv.
+# Needs Python 3.11 or newer. Each target sets up what it uses in .venv, and on Debian or Ubuntu
+# installs the few system packages that are missing.
 # ARGS is passed on, as in `make run ARGS="--port 8080"` or `make test ARGS="-k mail"`.
 
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
@@ -16,7 +17,8 @@ WORKERS ?= 4
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup -ra
 QUICK_TESTS := tests/core tests/store tests/shim tests/features/test_mail.py
 
-.PHONY: run demo setup test test-quick test-postgres test-windows fuzz lint generate bench soak
+.PHONY: run demo install package setup test test-quick test-postgres test-windows fuzz lint
+.PHONY: docs examples generate bench soak system-packages
 
 run: .venv/.product
 	$(BIN)/switchboard web $(ARGS)
@@ -24,9 +26,20 @@ run: .venv/.product
 demo: .venv/.product
 	$(BIN)/switchboard demo $(ARGS)
 
+# The link leads into this clone, so the command follows `git pull`.
+install: .venv/.extras
+	@scripts/link-command "$(CURDIR)/$(BIN)/switchboard"
+
+package: .venv/.product
+	rm -rf dist
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check \
+		--build-constraint constraints.txt --no-deps --wheel-dir dist .
+	@ls dist/*.whl
+
 setup: .venv/.tools .venv/.older-dsh .venv/.clients .venv/.runners
 
 test: setup
+	@scripts/install-programs git-lfs gpg-agent ssh-keygen
 	$(PYTEST) $(ARGS)
 
 test-quick: .venv/.tools
@@ -52,6 +65,14 @@ lint: .venv/.tools
 	$(BIN)/lint-imports
 	npx --yes $(BIOME) ci
 
+# Builds the manual into site/, and fails on a broken link.
+docs: .venv/.tools
+	$(BIN)/zensical build --clean --strict
+
+# Runs the manual's commands, and writes their output into each page where it has changed.
+examples: setup
+	$(PYTEST) tests/manual --rewrite-examples $(ARGS)
+
 generate: .venv/.tools
 	$(BIN)/python -m scripts
 
@@ -61,16 +82,24 @@ bench: .venv/.tools
 soak: .venv/.tools
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
-.venv/.product: pyproject.toml constraints.txt
+system-packages:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer was not found. Set PYTHON to its path."; exit 1; }
+	@PYTHON="$(PYTHON)" scripts/install-programs venv git bwrap
+
+.venv/.product: pyproject.toml constraints.txt | system-packages
+	@echo "Installing Switchboard and dsh into .venv. This is done once, and takes about a minute."
 	test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
 	$(INSTALL) --constraint constraints.txt --upgrade pip
 	$(INSTALL) $(PINNED) --editable .
 	@touch $@
 
+.venv/.extras: .venv/.product
+	$(INSTALL) $(PINNED) --editable ".[postgres,mcp]"
+	@touch $@
+
 .venv/.tools: .venv/.product
 	$(INSTALL) $(PINNED) --editable ".[postgres,mcp]" --group dev
-	@touch $@
+	@touch $@ .venv/.extras
 
 # A second, older host in a folder of its own, for the compatibility tests.
 .venv/.older-dsh: | .venv/.product

@@ -1,4 +1,4 @@
-"""Generates docs/reference/reasons.md: each reason code in the source, with its meaning from reasons.yaml."""
+"""Generates docs/reference/reasons.md: the source's reason codes, with reasons.yaml's meanings."""
 
 from pathlib import Path
 
