@@ -1,1 +1,1 @@
-"""Measures speed, memory and size against baselines. docs/reference/performance.md has the results."""
+"""Measures speed, memory and size against baselines, for docs/reference/performance.md."""

@@ -22,6 +22,7 @@ if sys.platform == "win32":  # These name signals that Windows lacks.
 # In the order in which they run.
 _LONG_TESTS = (
     "tests/dsh/",
+    "tests/manual/",
     "tests/contract/",
     "tests/fuzz/",
     "tests/services/test_delivery_states.py",
@@ -51,6 +52,12 @@ os.environ["GIT_CEILING_DIRECTORIES"] = str(_CACHE)
 
 # A shell's background job ignores SIGINT, and so would each command that a test gives a Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--rewrite-examples", action="store_true", help="Write real output into the manual."
+    )
 
 
 @pytest.hookimpl(trylast=True)

@@ -1,6 +1,6 @@
 """Reads a plan in Markdown: a checklist, or a section for each task.
 
-That covers the `tasks.md` of spec-kit, Kiro and OpenSpec. `docs/reference/plans.md` gives the rules.
+That covers the `tasks.md` of spec-kit, Kiro and OpenSpec. `docs/reference/plans.md` has the rules.
 """
 
 import re

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.manual import agents
+from tests.manual.reader import Reader
+
+
+@pytest.fixture
+def newcomer(model, scratch, bubblewrap, request):
+    """A reader who has the command, a key and an empty home."""
+    made = Reader(model, scratch, rewrites=request.config.getoption("--rewrite-examples"))
+    model.script(lambda request: True, agents.answer)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def reader(newcomer):
+    """A reader who is in the tutorial's repository."""
+    newcomer.make_shop()
+    return newcomer
