@@ -9,9 +9,9 @@ from scripts import surface
 PATH = Path(__file__).parents[1] / "docs" / "reference" / "reasons.md"
 _INTRODUCTION = """# Reason codes
 
-`make generate` writes this page.
+Use this page to look up why a session's tool call was refused. A failed call has a `reason`, which never changes, and an `error` that says what to do. For example, a session that claims a task which another member holds gets the reason `already-claimed`.
 
-A failed call has a `reason`, which never changes, and an `error` that says what to do. Codes of dsh's own, such as `session/not-found`, are passed on as they are.
+`make generate` writes this page. Codes of dsh's own, such as `session/not-found`, are passed on as they are.
 
 | Code | Meaning |
 |---|---|

@@ -10,15 +10,19 @@ PATH = Path(__file__).parents[1] / "docs" / "reference" / "tools.md"
 _ROLES = {"session": "top-level sessions", "subagent": "subagents", "peer": "MCP peers"}
 _INTRODUCTION = """# Tools
 
+This page lists the tools that Switchboard gives a session in dsh's chat. You do not call them yourself: you ask in plain words, and the model picks the tool. Use the page to see what a session can do, or to name a tool and its arguments in a prompt or a skill. For example, "What is the state of my message?" leads to a call of `message_status`. [Send mail](../how-to/send-mail.md) shows tools at work.
+
 `make generate` writes this page from the tools' definitions.
 
 Every result is one JSON object with `ok`. A failure has a stable `reason`, and an `error` that says what to do. A result that would pass dsh's size cap is paged, or cut and marked `truncated`.
 
+The tools come in groups, and `[tools] disabled` in the [settings](settings.md) can turn a group off. `git` is off by default. Required arguments are in bold.
+"""  # noqa: E501
+_DETAILS = """## Details
+
+Arguments are read as models write them: `"30"` is 30, `"false"` is false, a list may come as JSON text, `null` means absent, and the case of a name or a choice does not matter. A count that is too large is lowered to its limit. Wherever a session is named, its short id or its domain works too.
+
 The results of `list_domain_sessions` and `team_create` say some things twice, in keys that dsh-forge and dsh-domain-bridge define. `brief` leaves those keys out, and is the default in the lean profile.
-
-Arguments are read as models write them: `"30"` is 30, `"false"` is false, a list may come as JSON text, `null` means absent, and the case of a name or a choice does not matter. A count past its cap is capped. Wherever a session is named, its short id or its domain works too.
-
-Each heading but the last is a group that `[tools] disabled` can turn off. `git` is off by default. Required arguments are in bold.
 """  # noqa: E501
 
 
@@ -64,4 +68,6 @@ def render():
         parts += [f"## {feature.group}\n", *map(_section, feature.tools)]
     daily = ", ".join(f"`{name}`" for name in DAILY)
     lean = f'With `[tools] profile = "lean"`, a session is offered {daily}, and this one.\n'
-    return "\n".join([*parts, "## The lean profile\n", lean, _section(LeanDispatcher(()).gateway)])
+    return "\n".join(
+        [*parts, "## The lean profile\n", lean, _section(LeanDispatcher(()).gateway), _DETAILS]
+    )

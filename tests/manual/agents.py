@@ -54,6 +54,11 @@ WORK = {
     ],
 }
 """For each title, the commands of each attempt."""
+WORK |= {
+    "添加折扣函数": WORK["Add a discount"],
+    "接受优惠码": WORK["Accept coupon codes"],
+    "在 README.md 里说明": WORK["Document the coupons"],
+}
 
 PLANNED = """\
 # Refunds
@@ -71,7 +76,7 @@ def _content(request):
             return ToolCall("team_review_task", taskId=reviewed, verdict="reject", notes=notes)
         return ToolCall("team_review_task", taskId=reviewed, verdict="approve")
     own_task = request.text.partition(f"Task {task_of(request)} is yours")[2]
-    if "Add refunds" in own_task:
+    if "Add refunds" in request.text:
         return PLANNED
     if not (title := re.search("|".join(WORK), own_task)):
         return "Done."

@@ -18,12 +18,12 @@ _WIDTH = 100
 # These differ from one run to the next: prices, which can follow the hour, commits, dates, times,
 # spans, the window that suits the machine, ports, process ids and git's version.
 _VARYING = (
-    r"\$\d+\.\d+",
+    r'(?:\$|"usd": )\d+\.\d+',
     r"(?<![\w-])[0-9a-f]{7,40}(?![\w-])",
     r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?",
     r"\d+:\d\d(?::\d\d)?(?!\d)",
     r"(?<![\w.])\d+(?:\.\d+)? ?(?:(?:ms|s|min)\b|秒)",
-    r"(?m:^(?:Window:|窗口：).*)",
+    r"(?m:^(?:Window:|并行检查:).*)",
     r"127\.0\.0\.1:\d+",
     r"(?:process|kill|pid) \d+",
     r"git \d+\.\d+[\d.]*",

@@ -66,6 +66,7 @@ class Reader:
             if name not in theirs and not name.startswith(("XDG_", "GIT_AUTHOR", "MAKE", "GITHUB_"))
         } | {
             "HOME": str(self.home),
+            "XDG_DATA_HOME": str(self.home / ".local/share"),
             "PATH": f"{self.command.parent}{os.pathsep}{os.environ['PATH']}",
             "DEEPSEEK_API_KEY": "scripted",
             "DSH_SWITCHBOARD_MACHINE": "laptop",
@@ -84,6 +85,14 @@ class Reader:
         command = _ID.sub(lambda found: self._real_ids.get(found[0], found[0]), command)
         status, printed = self._terminal.run(command, interrupt_at)
         return status, self._as_shown(printed)
+
+    def restart_terminal(self, variables):
+        """Go on in the shop, in a new terminal that also has these variables."""
+        self._terminal.close()
+        self._terminal = None
+        self.environment |= variables
+        self.environment["PATH"] = f"{self.command.parent}{os.pathsep}{self.environment['PATH']}"
+        self.ok("cd ~/shop")
 
     def ok(self, command):
         status, printed = self.type(command)

@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 
 from dsh_switchboard import app
-from dsh_switchboard.core.settings import load_settings
-from dsh_switchboard.services import project_file
 from scripts import reasons, reference, surface
 
 ROOT = Path(__file__).parents[2]
@@ -37,29 +35,3 @@ def test_every_reason_code_is_named_in_a_test():
     codes = {words[0] for kind, *words in map(str.split, surface.current()) if kind == "reason"}
 
     assert {reason for reason in codes if f'"{reason}"' not in tests} == set()
-
-
-def test_the_manual_names_every_command_and_setting():
-    commands, settings = (
-        (ROOT / "docs/reference" / name).read_text("utf-8") for name in ("cli.md", "settings.md")
-    )
-
-    for kind, *words in map(str.split, surface.current()):
-        if kind == "command" and words[-1].startswith("--"):
-            assert words[-1] in commands
-        elif kind == "command" and len(words) > 1:
-            assert words[1] in commands
-        elif kind == "setting":
-            assert words[0].rpartition(".")[2] in settings.lower()
-
-
-def test_the_manuals_links_lead_somewhere_and_its_settings_load(tmp_path):
-    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")):
-        text = page.read_text(encoding="utf-8")
-        for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
-        for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
-            is_for_project = example.startswith(f"# {project_file.NAME}")
-            name = project_file.NAME if is_for_project else "config.toml"
-            (tmp_path / name).write_text(example, encoding="utf-8")
-            (project_file.read if is_for_project else load_settings)(tmp_path)

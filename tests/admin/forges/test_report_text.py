@@ -99,7 +99,9 @@ def test_a_base_that_was_merged_in_is_named():
 
 
 def test_the_manuals_workflow_is_sound():
-    page = (Path(__file__).parents[3] / "docs/how-to/pull-requests.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/how-to/work-from-issues.md").read_text(
+        encoding="utf-8"
+    )
     (workflow,) = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
 
     linted = subprocess.run(

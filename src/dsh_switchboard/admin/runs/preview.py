@@ -47,7 +47,7 @@ def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> 
     assert order.plan
     comparison = earlier.comparison if earlier else Comparison(None, None, order.plan)
     ticked = sum(task.done for task in order.plan.tasks)
-    added = earlier.added if earlier else []
+    added = earlier.added if earlier else {}
     count = len(comparison.to_do) + len(added)
     opening = _("{name}: {tasks} to do", name=order.name, tasks=estimate.tasks_in_words(count))
     if earlier:
@@ -62,7 +62,7 @@ def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> 
     listed = [line for task in comparison.to_do for line in _task(task, width, task.id in begun)]
     if issues.is_key(order.key):
         listed = [line for task in comparison.to_do for line in _issue(task)][1:]
-    listed += [f"  {task.id}  {one_line(task.title, _TITLE_CHARACTERS)}" for task in added]
+    listed += [f"  {id_}  {one_line(it.title, _TITLE_CHARACTERS)}" for id_, it in added.items()]
     review = _("each task, and then the whole branch") if order.rules.review else _("none")
     spent = earlier.spent if earlier else Amount()
     likely = estimate.in_words(start.samples, order.limit, count, spent)

@@ -42,8 +42,8 @@ class Earlier:
     run: runs.Run
     branch: Branch
     comparison: Comparison
-    added: list[Task]
-    """The tasks that the person has added beside the plan, and that are still to do."""
+    added: dict[str, Task]
+    """The tasks that the person added beside the plan, and are still to do, by their labels."""
     has_other_prose: bool
     """Whether the plan's prose, or the files beside it, are no longer what agents were told of."""
     spent: Amount
@@ -157,16 +157,16 @@ def _follow_order(tx: Transaction, team: Team, order: Order) -> None:
     comparison = Comparison(tx, team, order.plan)
     plan_changes.apply(tx, team, comparison)
     added = _added_and_not_done(tx, team)
-    for task in added:
+    for task in added.values():
         if task.status == "failed":
             plan_changes.try_again(tx, team, task)
     _update_reviews(tx, team, order, has_work=bool(comparison.to_do or added))
 
 
-def _added_and_not_done(tx: Transaction, team: Team) -> list[Task]:
-    numbers = [each.number for each in runs.tasks(tx, team.id) if each.kind == "added"]
-    found = tasks.numbered(tx, team, numbers).values()
-    return [task for task in found if task.status not in ("completed", "cancelled")]
+def _added_and_not_done(tx: Transaction, team: Team) -> dict[str, Task]:
+    labels = {each.number: each.label for each in runs.tasks(tx, team.id) if each.kind == "added"}
+    found = tasks.numbered(tx, team, list(labels)).values()
+    return {labels[it.number]: it for it in found if it.status not in ("completed", "cancelled")}
 
 
 def _bring_back_cancelled(tx: Transaction, team: Team) -> None:

@@ -143,7 +143,10 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
         _("Changed tests"): found["aboutChangedTests"],
         _("Depends on"): ", ".join(found["dependencies"]),
         _("Description"): found["description"],
-        _("Checks"): "\n".join(map(compact_json, found["checks"])),
+        _("Checks"): "\n".join(
+            each["target"] if each["type"] == "command" else compact_json(each)
+            for each in found["checks"]
+        ),
         _("Reviewer"): found.get("reviewer"),
         _("On the branch"): "\n".join(
             _("{commit} on {branch}", commit=each, branch=found["branch"])

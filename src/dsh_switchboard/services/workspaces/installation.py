@@ -7,6 +7,7 @@ changes, or one of the files that it depends on.
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -197,9 +198,18 @@ async def _ignore_what_setup_made(git: Git) -> tuple[list[str], list[str]]:
 
 def _files_if_few(tree: Path, name: str) -> list[str]:
     """Return the files in a folder if they are few, and otherwise the name itself."""
-    inside = (Path(top, each) for top, _, files in os.walk(tree / name) for each in files)
-    found = [each.relative_to(tree).as_posix() for each in islice(inside, _FEW_FILES + 1)]
+    inside = islice(_files_and_links(tree / name), _FEW_FILES + 1)
+    found = [each.relative_to(tree).as_posix() for each in inside]
     return found if 0 < len(found) <= _FEW_FILES else [name]
+
+
+def _files_and_links(folder: Path) -> Iterator[Path]:
+    """Yield what git takes for files in a folder. That includes a link to another folder."""
+    if folder.is_symlink():
+        return
+    for top, folders, files in os.walk(folder):
+        yield from (Path(top, each) for each in files)
+        yield from filter(Path.is_symlink, (Path(top, each) for each in folders))
 
 
 def _digest_of_installed(copy: Copy, installed: list[str]) -> str:
