@@ -25,6 +25,7 @@ run: .venv/.product
 
 demo: .venv/.product
 	$(BIN)/switchboard demo $(ARGS)
+	@echo "To get that command, run: make install"
 
 # The link leads into this clone, so the command follows `git pull`.
 install: .venv/.extras
