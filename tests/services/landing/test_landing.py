@@ -127,6 +127,14 @@ async def test_the_setup_is_blamed_on_a_change_only_if_it_passes_without_it(land
         await landing.land(innocent)
 
 
+async def test_the_setups_links_to_folders_are_not_committed(landing):
+    landing.branch.setup = "mkdir -p env/lib && touch env/lib/a && ln -s lib env/lib64"
+
+    landed = await landing.land(await landing.change("t1", {"a": ""}))
+
+    assert landing.repository.git("ls-tree", "--name-only", landed.commit).split() == ["a", "price"]
+
+
 async def test_what_the_person_takes_off_the_branch_stays_off_and_is_kept(landing):
     first = await landing.land(await landing.change("t1", {"a": ""}))
     second = await landing.change("t2", {"b": ""})
