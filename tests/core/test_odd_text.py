@@ -12,7 +12,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.foreign_json import DEPTH_LIMIT, TooDeep, read_json
 from dsh_switchboard.core.receipts import fitted
 from dsh_switchboard.core.settings import load_settings
-from dsh_switchboard.core.text import fold, normalized
+from dsh_switchboard.core.text import as_title, fold, normalized
 
 
 def test_no_long_run_of_marks_is_sorted_at_once(monkeypatch):
@@ -55,3 +55,16 @@ def test_an_outsize_setting_is_refused(tmp_path, line):
 
     with pytest.raises(Refusal, match=r"config\.toml"):
         load_settings(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("Rename Preferences…", "Rename Preferences…"),
+        ("Use the key abcdefghijklmnop", "Use the key …"),
+        ("Use all of the word and more", "Use all of the word…"),
+        ("优" * 30, "优" * 19 + "…"),
+    ],
+)
+def test_a_title_is_cut_only_if_it_is_long_and_never_inside_a_word(text, title):
+    assert as_title(text, 20) == title

@@ -19,8 +19,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # This matches 64 characters in a row that could all be combining marks, such as accents. No real
 # writing stacks so many.
 _LONG_RUN_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64})")
-# This matches the word at which `shorten` has cut a text, if enough is left of it to matter.
-_CUT_WORD = re.compile(r"(?<![!-~])[!-~]{8,}…")
+_VISIBLE_ASCII = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
 def trim(text: str) -> str:
@@ -58,9 +57,13 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def without_cut_words(text: str) -> str:
-    """Drop each word that was cut short, since no search would know a part of a secret."""
-    return _CUT_WORD.sub("…", text)
+def shorten_between_words(text: str, length: int) -> str:
+    """Shorten a text that may be published. The scanner of secrets cannot recognize half a key."""
+    if len(text) <= length:
+        return text
+    kept = text[: length - 1]
+    is_in_a_word = text[length - 1] in _VISIBLE_ASCII
+    return (kept.rstrip(_VISIBLE_ASCII) if is_in_a_word else kept) + "…"
 
 
 def shorten_middle(text: str, length: int, for_end: int) -> str:
@@ -84,6 +87,11 @@ def without_escape_codes(text: str) -> str:
 def one_line(text: str, length: int) -> str:
     """Return the text as one printable line of at most `length` characters."""
     return shorten(printable(" ".join(text.split())), length)
+
+
+def as_title(text: str, length: int) -> str:
+    """Return the text as `one_line` does, but cut only between words."""
+    return shorten_between_words(one_line(text, len(text)), length)
 
 
 def digest(*values: object) -> str:

@@ -93,7 +93,7 @@ async def test_no_part_of_a_key_in_a_title_reaches_a_commit(world, done, words_b
     await done.do("t3", {"called": "1"})
 
     assert (await done.standstill()).state == "done"
-    assert key[:18] not in done.shop.git("log", "--branches", "--format=%B")
+    assert key[:18] not in done.shop.git("log", "--all", "--format=%B")
 
 
 async def test_the_board_goes_on_with_the_present_cap_and_only_what_was_retried(world, failed):

@@ -7,7 +7,7 @@ from dsh_switchboard.admin.runs import going_on
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import one_line, without_cut_words
+from dsh_switchboard.core.text import as_title
 from dsh_switchboard.features.teams import runs, tasks
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -46,7 +46,7 @@ def _is_taken_off(snapshot: Snapshot, task: Task) -> bool:
 
 
 def _title_in(words: str) -> str:
-    return without_cut_words(one_line(words.partition("\n")[0], _TITLE_CHARACTERS))
+    return as_title(words.partition("\n")[0], _TITLE_CHARACTERS)
 
 
 def _add(snapshot: Snapshot, words: str, texts: Texts, follows: Task | None) -> Task:

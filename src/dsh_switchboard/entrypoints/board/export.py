@@ -4,6 +4,7 @@ The file is for sharing, so each text in it is cleaned as that of a pull request
 """
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,12 +16,14 @@ from dsh_switchboard.core.advice import on_a_page
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import shorten, well_formed, without_cut_words
+from dsh_switchboard.core.text import shorten, well_formed
 from dsh_switchboard.entrypoints.board import rendering
 from dsh_switchboard.entrypoints.board.query import Context
 from dsh_switchboard.entrypoints.board.views import runs
 from dsh_switchboard.store import Store, Transaction
 
+# Wherever a text has been shortened, its last word may be a part of a secret that no search finds.
+_CUT_WORD = re.compile(r"(?<![!-~])[!-~]+…")
 _OUR_MARK = b'<meta name="generator" content="Switchboard">'
 
 
@@ -56,7 +59,7 @@ def _page(context: Context) -> str:
     texts: set[str] = set()
 
     def fitted(text: str) -> str:
-        return without_cut_words(shorten(text, redaction.SCANNED_CHARACTERS))
+        return _CUT_WORD.sub("…", shorten(text, redaction.SCANNED_CHARACTERS))
 
     def collect(text: str) -> str:
         texts.add(fitted(text))

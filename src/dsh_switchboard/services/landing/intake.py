@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line, some_of
+from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.checks.definitions import first_failure
 from dsh_switchboard.services.checks.running import Checker, Checkout
 from dsh_switchboard.services.landing import copies, evidence, hooks, messages
@@ -102,7 +102,7 @@ async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission 
     try:
         if worktrees := await changes.worktrees_in_the_way(copy):
             return SentBack(Submission(), evidence.worktrees_in_the_way(worktrees))
-        commit = await changes.commit_all(copy, one_line(change.title, 160), head)
+        commit = await changes.commit_all(copy, f"Work on {change.id}", head)
         # Commits that the person has taken off the branch must not come back with this change. So
         # the branch's former heads count when the base is found, which keeps those out of the diff.
         dropped_heads = {}

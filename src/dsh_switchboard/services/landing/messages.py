@@ -5,10 +5,9 @@ import textwrap
 
 from dsh_switchboard.core.forge_text import inert
 from dsh_switchboard.core.text import (
-    one_line,
+    as_title,
     printable,
-    shorten,
-    without_cut_words,
+    shorten_between_words,
     without_escape_codes,
 )
 from dsh_switchboard.services import secrets
@@ -61,14 +60,14 @@ async def compose(change: Change, branch: Branch) -> str:
     """Return the message that an author's account of its change gives."""
     account = printable(without_escape_codes(change.summary.replace("\r\n", "\n")))
     subject, body = _split(account)
-    subject = without_cut_words(one_line(subject, _SUBJECT_CHARACTERS))
-    body = without_cut_words(shorten(body.strip(), _BODY_CHARACTERS))
+    subject = as_title(subject, _SUBJECT_CHARACTERS)
+    body = shorten_between_words(body.strip(), _BODY_CHARACTERS)
     if await secrets.kind_in(f"{subject}\n{body}"):
         subject, body = "", "The author's account is left out, since it seems to hold a secret."
     if change.merges and not subject:
         subject = of_merge(branch)
     elif not subject:
-        title = without_cut_words(one_line(without_escape_codes(change.title), _SUBJECT_CHARACTERS))
+        title = as_title(without_escape_codes(change.title), _SUBJECT_CHARACTERS)
         if await secrets.kind_in(title):
             title = "Do a task whose title seems to hold a secret"
         subject = f"{title} ({change.id})"

@@ -6,7 +6,6 @@ The change failed together with what has landed since, so the author needs both 
 from dataclasses import replace
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.landing import copies
 from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, SentBack, Submission
@@ -39,7 +38,7 @@ async def _merge_head(git: BranchGit, change: Change, submission: Submission) ->
     base = None if change.merges else submission.base
     if not base or await copy.refs.contains(tip=branch.head, commit=base):
         known = change.merges.draft if change.merges else branch.head
-        return await changes.catch_up(copy, branch.head, one_line(change.title, 160), known)
+        return await changes.catch_up(copy, branch.head, f"Work on {change.id}", known)
     # The branch no longer has the work's base, so the person has rewritten it. A merge would bring
     # back what they took off, so the copy starts from the head, and only the change is applied.
     await copies.keep_work_or_folder(branch, copy)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dsh_switchboard.core.text import digest, one_line
+from dsh_switchboard.core.text import as_title, digest, one_line
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.records import Team
@@ -17,7 +17,7 @@ def fitted(task: PlanTask) -> PlanTask:
     description = task.description
     if len(task.title) > TITLE_LIMIT:
         description = f"Its title in full: {task.title}\n\n{description}".strip()
-    return replace(task, title=one_line(task.title, TITLE_LIMIT), description=description)
+    return replace(task, title=as_title(task.title, TITLE_LIMIT), description=description)
 
 
 def add(
