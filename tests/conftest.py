@@ -34,8 +34,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# No test may reach the developer's own store or dsh home.
-for name in [name for name in os.environ if name.startswith("DSH_")]:
+# No test may reach the developer's own store, dsh home or provider.
+for name in [name for name in os.environ if name.startswith("DSH_") or name.endswith("_API_KEY")]:
     del os.environ[name]
 
 # The tests expect English, whatever the developer's locale is.

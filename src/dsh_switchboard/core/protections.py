@@ -86,7 +86,11 @@ def _is_for_sessions(directory: Path) -> bool:
     is_npm_bin = directory.parts[-2:] == ("node_modules", ".bin")
     contains_persons_home = persons_home.is_relative_to(real)
     # Tools such as direnv put a project's own folders on the PATH of a terminal that is in it.
-    is_in_current_project = real.is_relative_to(cwd) and not persons_home.is_relative_to(cwd)
+    checkout = next((each for each in (cwd, *cwd.parents) if os.path.lexists(each / ".git")), cwd)
+    is_in_current_project = any(
+        real.is_relative_to(each) and not persons_home.is_relative_to(each)
+        for each in (cwd, checkout)
+    )
     return (
         is_in_virtualenv
         or is_npm_bin

@@ -54,6 +54,26 @@ def test_git_must_be_there_recent_and_know_the_person(programs, tmp_path):
     assert levels(readiness.of_git(tmp_path)) == [("git", "problem")]
 
 
+def test_broken_settings_of_git_are_named(programs, tmp_path):
+    shop = Repository(tmp_path / "shop")
+    shop.write(".git/config", "[broken")
+
+    assert "in file .git/config" in next(readiness.of_git(shop.path)).finding
+
+
+def test_a_client_in_the_project_is_not_started_from_a_folder_beside_it(
+    programs, tmp_path, monkeypatch
+):
+    shop = Repository(tmp_path / "shop")
+    shop.write_script("tools/bin/claude", f"echo > {tmp_path}/started")
+    shop.write("src/a.py", "")
+    monkeypatch.setenv("PATH", f"{shop.path}/tools/bin{os.pathsep}{programs}")
+    monkeypatch.chdir(shop.path / "src")
+
+    assert "not installed" in readiness.of_agents(load_settings())[1].finding
+    assert not (tmp_path / "started").exists()
+
+
 def test_a_repository_needs_a_commit_and_a_valid_file_with_a_check(programs, tmp_path):
     shop = Repository(tmp_path / "shop")
 
@@ -91,13 +111,19 @@ def test_a_client_that_cannot_be_used_is_named_with_its_remedy(programs):
 
 
 async def test_an_agent_is_told_nothing_of_keys_and_starts_no_client(programs, monkeypatch):
+    started = []
+
     def route(client, model):
+        started.append(client)
         raise Refusal("client-unusable", "It was started.")
 
     add_program(programs / "claude", "true")
     monkeypatch.setattr(installed, "route", route)
 
-    for_agent, for_person = await doctor.examine(is_for_agent=True), await doctor.examine()
+    for_agent = await doctor.examine(is_for_agent=True)
+    assert started == []
+    for_person = await doctor.examine()
+    assert started == ["claude-code"]
 
     assert {each.id for each in for_person} - {each.id for each in for_agent} == {"key", "client"}
 

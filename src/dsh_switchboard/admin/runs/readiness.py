@@ -1,12 +1,13 @@
 """The checks of `switchboard doctor` for what a run needs: the sandbox, git, and an agent.
 
-None of them makes a model request. What only some people need, such as a key, is at most a warning.
+None of them makes a model request. The lack of what only some people need is just a warning.
 """
 
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.admin.findings import Finding
@@ -16,12 +17,14 @@ from dsh_switchboard.core.agents import CLIENTS, TITLES, Client
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.settings import CONFIG_NAME, Settings
+from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.agents import installed
 from dsh_switchboard.services.agents.clients import programs
 from dsh_switchboard.services.money import prices
 
 _OLDEST_GIT = (2, 31)
+_GIT_SECONDS = 10
 _IDENTITY_FIX = (
     'Run `git config --global user.name "Your Name"` and '
     "`git config --global user.email you@example.com`."
@@ -43,8 +46,9 @@ def of_sandbox() -> Finding:
     if trial.returncode:
         finding = f"bubblewrap cannot run: {trial.stderr.decode(errors='replace').strip()}"
         fix = (
-            "Allow unprivileged user namespaces. On Ubuntu, that is "
-            "`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`."
+            "Allow unprivileged user namespaces. On Ubuntu, an AppArmor profile allows them for "
+            "bwrap alone, and `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` for "
+            "every program until the next boot."
         )
         return Finding("sandbox", "problem", finding, fix)
     return Finding("sandbox", "ok", "bubblewrap works.")
@@ -57,23 +61,40 @@ def of_git(directory: Path) -> Iterator[Finding]:
         yield Finding("git", "problem", finding, "Install it: `sudo apt install git`.")
         return
 
-    def ask(*arguments: str) -> str:
-        done = subprocess.run([program, *arguments], cwd=directory, capture_output=True)
-        return "" if done.returncode else done.stdout.decode(errors="replace").strip()
+    def ask(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [program, *arguments],
+            cwd=directory,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_GIT_SECONDS,
+        )
 
-    named = re.search(r"(\d+)\.(\d+)[\d.]*", ask("--version"))
-    if not named or (int(named[1]), int(named[2])) < _OLDEST_GIT:
+    try:
+        version, settings = ask("--version"), ask("config", "--list")
+        author = ask("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+    except subprocess.TimeoutExpired:
+        finding = f"git does not answer in {_GIT_SECONDS} s."
+        yield Finding("git", "problem", finding, "Run `git config --list` to see why.")
+        return
+    named = re.search(r"(\d+)\.(\d+)[\d.]*", version.stdout)
+    if settings.returncode:
+        finding = f"git cannot read its settings: {one_line(settings.stderr, 300)}"
+        yield Finding("git", "problem", finding, "Correct that file.")
+    elif not named or (int(named[1]), int(named[2])) < _OLDEST_GIT:
         finding = f"{program} is not git 2.31 or newer, so no run starts."
         yield Finding("git", "problem", finding, "Install a newer git.")
-        return
-    # Git answers as in "Name <address> 1700000000 +0000".
-    if author := ask("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"):
-        yield Finding("git", "ok", f"git {named[0]} commits as {author.rpartition('>')[0]}>.")
-    else:
+    elif author.returncode:
         finding = "git has no name or email to commit with here, so no run starts."
         yield Finding("git", "warning", finding, _IDENTITY_FIX)
-    if top := ask("rev-parse", "--show-toplevel"):
-        yield _of_project(Path(top))
+    else:
+        # Git answers as in "Name <address> 1700000000 +0000".
+        person = author.stdout.rpartition(">")[0]
+        yield Finding("git", "ok", f"git {named[0]} commits as {person}>.")
+    with suppress(Refusal):  # There is no repository here.
+        yield _of_project(request.checkout_around(directory))
 
 
 def _of_project(top: Path) -> Finding:
