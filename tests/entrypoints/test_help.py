@@ -3,8 +3,10 @@
 import os
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pexpect
@@ -80,7 +82,7 @@ async def test_tab_completes_commands_options_files_and_teams(world, cli, tmp_pa
             "task sho\tcou\t": "task show coupons",
         }.items():
             terminal.sendline(f"switchboard {typed}")
-            terminal.expect(r"got: ([\w -.]*) :end")
+            terminal.expect(r"got: ([\w .-]*) :end")
             assert terminal.match[1] == completed
     finally:
         terminal.close(force=True)
@@ -113,3 +115,15 @@ def test_tab_makes_no_store_and_prints_no_error(cli, tmp_path):
     (tmp_path / "home").mkdir(exist_ok=True)
     (tmp_path / "home" / "config.toml").write_text("broken")
     assert offered(cli, "switchboard pause ") == ["all"]
+
+
+@pytest.mark.sqlite_only("The file is compared")
+def test_tab_upgrades_no_store(cli, tmp_path):
+    (tmp_path / "home").mkdir(exist_ok=True)
+    with closing(sqlite3.connect(tmp_path / "home" / "switchboard.db")) as old:
+        old.executescript(
+            (Path(__file__).parents[1] / "promises/format-0009.sql").read_text("utf-8")
+        )
+
+        assert offered(cli, "switchboard board ") == []
+        assert old.execute("SELECT * FROM switchboard_version").fetchall() == [("0009",)]

@@ -1,9 +1,13 @@
 """The values that the Tab key offers, beyond the commands and options that the library knows."""
 
 import re
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.entrypoints.cli.shared import read
+
+if TYPE_CHECKING:
+    from dsh_switchboard.features.teams.records import Team
 
 # An agent can name a team, and a shell would split or expand a name with other characters.
 _PLAIN_NAME = re.compile(r"\w[\w.-]*")
@@ -15,17 +19,29 @@ def agents() -> list[str]:
     return list(AGENTS)
 
 
-def teams(incomplete: str) -> list[str]:
-    """Return the names of the runs and teams. One whose name is not a plain word gives its id."""
+def _stored_teams() -> list["Team"]:
+    """Read the teams, without creating or upgrading the store as opening it would."""
+    import anyio
+
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.features.teams import records
-    from dsh_switchboard.store.engine import FILE_NAME
+    from dsh_switchboard.store import Store, Transaction, versions
+    from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 
+    def if_current(tx: Transaction) -> list["Team"]:
+        return records.everything(tx) if versions.of(tx.connection) == versions.CURRENT else []
+
+    settings = load_settings()
+    if not (settings.db or (settings.home / FILE_NAME).exists()):
+        return []
+    with closing(Store(dialect_for(settings), settings.machine_name)) as store:
+        return anyio.run(store.read, if_current)
+
+
+def teams(incomplete: str) -> list[str]:
+    """Return the names of the runs and teams. One whose name is not a plain word gives its id."""
     try:
-        settings = load_settings()
-        if not (settings.db or (settings.home / FILE_NAME).exists()):
-            return []  # Opening the store would create it.
-        found = read(records.everything)
+        found = _stored_teams()
     except SwitchboardError:
         return []  # The command itself will say what is wrong.
     names = (team.name if _PLAIN_NAME.fullmatch(team.name) else team.id for team in found)
