@@ -18,21 +18,21 @@ PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup -ra
 QUICK_TESTS := tests/core tests/store tests/shim tests/features/test_mail.py
 
 .PHONY: run demo install package setup test test-quick test-postgres test-windows fuzz lint
-.PHONY: docs examples generate bench soak system-packages
+.PHONY: docs examples generate bench soak sandbox
 
-run: .venv/.product
+run: .venv/.product sandbox
 	$(BIN)/switchboard web $(ARGS)
 
-demo: .venv/.product
+demo: .venv/.product sandbox
 	$(BIN)/switchboard demo $(ARGS)
 	@echo "To get that command, run: make install"
 
 # The link leads into this clone, so the command follows `git pull`.
-install: .venv/.extras
+install: .venv/.extras sandbox
 	@scripts/link-command "$(CURDIR)/$(BIN)/switchboard"
 
 package: .venv/.product
-	rm -rf dist
+	@rm -f dist/dsh_switchboard-*.whl
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check \
 		--build-constraint constraints.txt --no-deps --wheel-dir dist .
 	@ls dist/*.whl
@@ -40,7 +40,7 @@ package: .venv/.product
 setup: .venv/.tools .venv/.older-dsh .venv/.clients .venv/.runners
 
 test: setup
-	@scripts/install-programs git-lfs gpg-agent ssh-keygen
+	@scripts/install-programs git bwrap git-lfs gpg-agent ssh-keygen
 	$(PYTEST) $(ARGS)
 
 test-quick: .venv/.tools
@@ -83,11 +83,13 @@ bench: .venv/.tools
 soak: .venv/.tools
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
-system-packages:
-	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer was not found. Set PYTHON to its path."; exit 1; }
-	@PYTHON="$(PYTHON)" scripts/install-programs venv git bwrap
+# This waits for the installation, since two runs of apt cannot go on at once.
+sandbox: | .venv/.product
+	@scripts/install-programs git bwrap
 
-.venv/.product: pyproject.toml constraints.txt | system-packages
+.venv/.product: pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer was not found. Set PYTHON to its path."; exit 1; }
+	@PYTHON="$(PYTHON)" scripts/install-programs venv
 	@echo "Installing Switchboard and dsh into .venv. This is done once, and takes about a minute."
 	test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
 	$(INSTALL) --constraint constraints.txt --upgrade pip
@@ -98,9 +100,9 @@ system-packages:
 	$(INSTALL) $(PINNED) --editable ".[postgres,mcp]"
 	@touch $@
 
-.venv/.tools: .venv/.product
+.venv/.tools: .venv/.extras
 	$(INSTALL) $(PINNED) --editable ".[postgres,mcp]" --group dev
-	@touch $@ .venv/.extras
+	@touch $@
 
 # A second, older host in a folder of its own, for the compatibility tests.
 .venv/.older-dsh: | .venv/.product

@@ -15,10 +15,10 @@ from markdown_it import MarkdownIt
 DOCS = Path(__file__).parents[2] / "docs"
 
 _WIDTH = 100
-# These differ from one run to the next: prices, which can follow the hour, commits, dates, times,
-# spans, the window that suits the machine, ports, process ids and git's version.
+# These differ from one run to the next: costs, since prices can follow the hour; commits; dates,
+# times and spans; the window that suits the machine; ports, process ids and git's version.
 _VARYING = (
-    r'(?:\$|"usd": )\d+\.\d+',
+    r'(?:\$|"usd": )\d+\.(?!00\b)\d+',
     r"(?<![\w-])[0-9a-f]{7,40}(?![\w-])",
     r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?",
     r"\d+:\d\d(?::\d\d)?(?!\d)",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 import uuid
 from contextlib import ExitStack, suppress
@@ -47,7 +48,7 @@ class Reader:
         self.shop = self.home / "shop"
         self.sessions = {}
         """The sessions that a page's prompts go to, by their titles."""
-        self.shown_as = {str(self.home): "/home/you", str(CHECKOUT): "/home/you/switchboard"}
+        self.shown_as = {str(self.home): "/home/you"}
         """Real texts, with what the manual shows in their place."""
         self._ids, self._real_ids = {}, {}
         self._terminal = None
@@ -63,7 +64,8 @@ class Reader:
         self.environment = {
             name: value
             for name, value in inherited.items()
-            if name not in theirs and not name.startswith(("XDG_", "GIT_AUTHOR", "MAKE", "GITHUB_"))
+            if name not in theirs
+            and not name.startswith(("XDG_", "GIT_AUTHOR", "MAKE", "GITHUB_", "PIPX_"))
         } | {
             "HOME": str(self.home),
             "XDG_DATA_HOME": str(self.home / ".local/share"),
@@ -119,12 +121,26 @@ class Reader:
         directory = self.ok("pwd").replace("/home/you", str(self.home))
         write_file(Path(directory, re.sub("^~", str(self.home), name)), text)
 
+    def enter_clone(self):
+        """Go into a copy of this checkout, which shares its `.venv`, and have no command yet."""
+        self.command.unlink()
+        clone = self.home / "switchboard"
+        for name in ("src", "scripts"):
+            shutil.copytree(CHECKOUT / name, clone / name, ignore=shutil.ignore_patterns("*.pyc"))
+        for name in ("Makefile", "pyproject.toml", "constraints.txt", "README.md"):
+            shutil.copy(CHECKOUT / name, clone)
+        (clone / ".venv").symlink_to(sys.prefix)
+        # Nothing may be installed into the environment that the tests are running in.
+        self.ok("alias make='make --old-file=.venv/.product --old-file=.venv/.extras'")
+        self.ok("cd switchboard")
+
     def make_shop(self):
         """Go into the tutorial's repository as it is before its run, with PLAN.md and a check."""
         self.ok("git init -q -b main shop && cd shop")
         for block in pages.blocks_of(TUTORIAL):
             if block.title:
                 self.write(block.title, block.text)
+        self.write(".gitignore", "__pycache__/\n")
         self.write("switchboard.toml", 'checks = ["python3 -m unittest"]\n')
         self.ok('git add . && git commit -q -m "Start the shop"')
 

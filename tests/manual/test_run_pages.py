@@ -27,10 +27,9 @@ def on_branch(reader, branch, path):
 
 @pytest.mark.parametrize(("page", "language"), [(TUTORIAL, "en"), (CHINESE_TUTORIAL, "zh")])
 def test_the_tutorial_leads_from_a_clone_to_a_merged_branch(newcomer, page, language):
-    newcomer.command.unlink()
     del newcomer.environment["DEEPSEEK_API_KEY"]
     newcomer.environment["DSH_SWITCHBOARD_LANGUAGE"] = language
-    newcomer.ok(f"cd '{CHECKOUT}'")
+    newcomer.enter_clone()
 
     newcomer.follow(page)
 
@@ -46,16 +45,15 @@ def test_both_tutorials_have_the_same_commands():
 
 
 def test_installing_from_a_clone_and_from_a_package(newcomer):
-    newcomer.command.unlink()
     (newcomer.home / "tools").mkdir()
     (newcomer.home / "tools/pipx").symlink_to(Path(sys.executable).with_name("pipx"))
     newcomer.environment["PATH"] += f"{os.pathsep}{newcomer.home / 'tools'}"
     newcomer.environment |= {
         "PIPX_DEFAULT_BACKEND": "pip",
-        "PIP_CONSTRAINT": str(CHECKOUT / "constraints.txt"),
+        "PIP_CONSTRAINT": (CHECKOUT / "constraints.txt").as_uri(),
         "PIP_COMPILE": "false",
     }
-    newcomer.ok(f"cd '{CHECKOUT}'")
+    newcomer.enter_clone()
 
     def remove_the_first_installation():
         assert newcomer.ok("switchboard --version")
@@ -123,9 +121,7 @@ def test_watching_an_agent(reader, model):
 def test_reviewing_a_run(reader):
     reader.ok("switchboard run PLAN.md --usd 1 --yes")
 
-    reader.follow(
-        "how-to/review-a-run.md", interrupting={"switchboard board": r"http://\S+[^$]*\n"}
-    )
+    reader.follow("how-to/review-a-run.md", interrupting={"switchboard board": r"Ctrl-C.*\n"})
 
     assert len(landed(reader)) == 5
     assert "Other codes change nothing." in (reader.shop / "run.html").read_text()
