@@ -53,6 +53,11 @@ def fold(text: str) -> str:
     return normalized("NFKC", trim(text)).casefold()
 
 
+def slug(name: str) -> str:
+    """Turn a name into one that is safe in a ref, a path and a shell command."""
+    return re.sub(r"\W+", "-", fold(name))[:40].strip("-") or "team"
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 

@@ -1,12 +1,10 @@
 """The branch on which changes land, with the places of its copies and the names of its refs."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from dsh_switchboard.core import places
-from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.records import Repository
@@ -135,8 +133,3 @@ class Branch:
 def beside(copy_path: Path, use: Use) -> Path:
     """Return the path of another copy in the same folder, which the same sandbox can write."""
     return copy_path.with_name(use)
-
-
-def slug(name: str) -> str:
-    """Turn a name into one that is safe in a ref, a path and a shell command."""
-    return re.sub(r"\W+", "-", fold(name))[:40].strip("-") or "team"

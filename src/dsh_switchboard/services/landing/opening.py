@@ -10,9 +10,10 @@ from anyio import to_thread
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import slug
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.landing import hooks
-from dsh_switchboard.services.landing.branch import Branch, Upstream, slug
+from dsh_switchboard.services.landing.branch import Branch, Upstream
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces import repository
 from dsh_switchboard.services.workspaces.folders import remove_tree

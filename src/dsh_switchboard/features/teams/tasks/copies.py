@@ -11,10 +11,11 @@ from pathlib import Path
 from sqlalchemy import bindparam, select
 
 from dsh_switchboard.core.ids import PEER_PREFIX
+from dsh_switchboard.core.text import slug
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.tasks.attempts import Attempt
-from dsh_switchboard.services.landing.branch import Branch, slug
+from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.workspaces.ports import MEMBERS_PORTS
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import copies
