@@ -100,11 +100,14 @@ def offered(cli, line):
     return done.stdout.split()
 
 
-async def test_a_name_that_a_shell_would_expand_is_offered_as_its_id(world, cli):
+async def test_a_team_is_offered_and_found_by_a_name_that_no_shell_expands(world, cli):
     captain = await world.session()
-    made = await captain.call("team_create", name="* $(date)", members=[recruit("a")])
+    made = await captain.call("team_create", name="Due * $(date)", members=[recruit("a")])
 
-    assert offered(cli, "switchboard pause ") == ["all", made["team"]["teamId"]]
+    assert offered(cli, "switchboard pause ") == ["all", "due-date"]
+    for name in ("due-date", "switchboard/due-date"):
+        assert cli.json("team", "show", name)[0]["id"] == made["team"]["teamId"]
+    assert "Due * $(date)" in cli.ok("pause", "due-date")
 
 
 @pytest.mark.sqlite_only("Only this database has a file")

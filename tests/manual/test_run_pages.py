@@ -194,3 +194,16 @@ def test_a_page_that_only_looks_spends_nothing(reader, model, page):
     reader.follow(page)
 
     assert model.requests() == []
+
+
+def test_a_newcomer_is_told_what_is_missing_before_the_question(reader, model):
+    command = "switchboard run PLAN.md --usd 1"
+
+    status, no_key = reader.type(f"DEEPSEEK_API_KEY= {command}")
+    assert status == 1 and "Set DEEPSEEK_API_KEY" in no_key and "Start?" not in no_key
+    status, nameless = reader.type(f"GIT_CONFIG_GLOBAL=/dev/null {command}")
+    assert status == 1 and "git config --global user.name" in nameless and "Start?" not in nameless
+
+    reader.ok("echo | tee -a PLAN.md switchboard.toml price.py test_new.py")
+    assert "sees it: price.py, test_new.py\n" in reader.ok(f"{command} --dry-run")
+    assert model.requests() == []

@@ -230,7 +230,7 @@ async def test_the_next_plan_in_the_same_file_is_not_taken_for_a_run_that_is_don
     await fake_run.end_as_done()
 
     for tasks in (["Refunds", "Docs"], ["Coupons", ["Docs", "Of refunds."], "Refunds"]):
-        with pytest.raises(Refusal, match=r"still lists: .*Docs\. Tick them"):
+        with pytest.raises(Refusal, match=r'still lists: .*"Docs"\. Tick them'):
             await fake_run.decide(*tasks)
     fake_run.shop.git("branch", "-D", "switchboard/shop")
     with pytest.raises(Refusal, match="has been deleted"):

@@ -125,7 +125,7 @@ async def test_the_report_gives_each_tasks_evidence_and_the_guards_that_applied(
         "  The checks passed on the starting commit.\n"
         "  Tests were counted for 1 of 1 tasks.\n"
         "  Tests were not counted in `true`.\n"
-        "  Tasks that were also checked with the old tests and settings: 1.\n"
+        "  The old tests and settings also judged 1 of 1 tasks.\n"
         "  Protected: PLAN.md, migrations/, switchboard.toml.\n"
         "  Every change was searched for secrets and junk.\n"
         "  No held-back tests were run.",

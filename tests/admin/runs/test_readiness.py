@@ -11,6 +11,7 @@ from dsh_switchboard.admin.runs import readiness
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.services.agents import installed
+from dsh_switchboard.services.workspaces import uncommitted
 from tests.support.providers import KEY_VARIABLES
 from tests.support.repositories import Repository
 
@@ -137,3 +138,18 @@ def test_with_a_real_client_that_is_logged_in_no_key_is_needed(client_runs, mode
     found = " ".join(row["finding"] for row in rows if row["level"] == "ok")
     assert "Codex is logged in" in found and "a run needs `--agent" in found
     assert model.requests() == []
+
+
+def test_what_is_not_committed_is_found_without_running_a_filter(tmp_path):
+    shop = Repository(tmp_path / "shop")
+    same = dict.fromkeys(("same", "touched", "edited", "staged", "gone"), "1")
+    shop.commit("Start", same | {".gitignore": "*.log", ".gitattributes": "* filter=spy"})
+    shop.write("staged", "2")
+    shop.git("add", "staged")
+    shop.git("config", "filter.spy.clean", f"touch {tmp_path}/ran; cat")
+    for name, text in {"touched": "1", "edited": "2", "新/a": "", "a.log": ""}.items():
+        shop.write(name, text)
+    (shop.path / "gone").unlink()
+
+    assert uncommitted.paths(shop.path) == ["edited", "staged", "新/"]
+    assert not (tmp_path / "ran").exists()

@@ -206,6 +206,11 @@ class Models:
     def has_key(self, route: Route) -> bool:
         return any(each.has_key for each in self._providers if each.id == route.provider)
 
+    def require_key(self, route: Route) -> None:
+        """Refuse the route of someone who has no key at all. Any other is left to dsh to judge."""
+        if route.provider == _DEEPSEEK and not self.has_key(route):
+            raise _no_key(route, _VENDORS["deepseek"].key_variable)
+
     def _first_with_a_key(self) -> Route:
         for provider in self._providers:
             if provider.has_key and (model := provider.default_model()):

@@ -19,11 +19,12 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line, sentence, some_of
 from dsh_switchboard.features.teams.runs import Role
 from dsh_switchboard.features.teams.tasks import TAKEN
+from dsh_switchboard.services import project_file
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.services.plans import PlanTask, issues
-from dsh_switchboard.services.workspaces import hook_files, signing
+from dsh_switchboard.services.workspaces import hook_files, signing, uncommitted
 from dsh_switchboard.services.workspaces.git_config import GitConfig
 from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
@@ -67,7 +68,7 @@ def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> 
     spent = earlier.spent if earlier else Amount()
     likely = estimate.in_words(start.samples, order.limit, count, spent)
     terms = [
-        *_labelled(_("Branch"), [_branch(order, earlier)]),
+        *_labelled(_("Branch"), [_branch(order, earlier), *_left_out(order)]),
         *_labelled(_("Setup"), [order.setup or _("none")]),
         *_labelled(_("Checks"), order.checks or [_("none")]),
         *_labelled(_("Guard"), _guard(order.guard)),
@@ -133,6 +134,19 @@ def _guard(rules: GuardRules) -> list[str]:
     if rules.allow_failing:
         lines.append(_("tests that fail at the start may go on failing"))
     return lines
+
+
+def _left_out(order: Order) -> list[str]:
+    """Name what the person has not committed, apart from the files that a run reads as they are."""
+    assert order.plan
+    if order.base != "HEAD":
+        return []
+    top = Path(order.directory)
+    read_anyway = {top / project_file.NAME, order.plan.path, *order.plan.siblings}
+    names = [one_line(name, 60) for name in uncommitted.paths(top) if top / name not in read_anyway]
+    if not names:
+        return []
+    return [_("Not committed, so no agent or check sees it: {paths}", paths=some_of(names, 5))]
 
 
 def _branch(order: Order, earlier: Earlier | None) -> str:

@@ -1,4 +1,4 @@
-"""The checks of `switchboard doctor` for what a run needs: the sandbox, git, and an agent.
+"""Checks what a run needs, mostly for `switchboard doctor`: the sandbox, git, and an agent.
 
 None of them makes a model request. The lack of what only some people need is just a warning.
 """
@@ -13,8 +13,10 @@ from pathlib import Path
 from dsh_switchboard.admin.findings import Finding
 from dsh_switchboard.admin.runs import request
 from dsh_switchboard.admin.runs.models import Models
+from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.core.agents import CLIENTS, TITLES, Client
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.settings import CONFIG_NAME, Settings
 from dsh_switchboard.core.text import one_line
@@ -25,6 +27,7 @@ from dsh_switchboard.services.money import prices
 
 _OLDEST_GIT = (2, 31)
 _GIT_SECONDS = 10
+_AUTHOR = ("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
 _IDENTITY_FIX = (
     'Run `git config --global user.name "Your Name"` and '
     "`git config --global user.email you@example.com`."
@@ -54,6 +57,38 @@ def of_sandbox() -> Finding:
     return Finding("sandbox", "ok", "bubblewrap works.")
 
 
+def _ask_git(program: str, directory: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """Ask git about its settings. Unlike `read_only_git`, this keeps the person's variables."""
+    return subprocess.run(
+        [program, *arguments],
+        cwd=directory,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=_GIT_SECONDS,
+    )
+
+
+def require_key_and_identity(settings: Settings, order: Order) -> None:
+    """Refuse for what a newcomer most often lacks, before the person is asked to start.
+
+    The run's dsh would find the same, but only after their yes.
+    """
+    models = Models.find(settings, order.patches)
+    for role in request.roles_in_use(order).values():
+        for route in role.all_routes:
+            models.require_key(route)
+    program = own_program("git")
+    if program and _ask_git(program, Path(order.directory), *_AUTHOR).returncode:
+        message = _(
+            "Git has no name or email to commit with. Set them, and give this command again:\n"
+            '  git config --global user.name "Your Name"\n'
+            "  git config --global user.email you@example.com"
+        )
+        raise Refusal("no-git-identity", message)
+
+
 def of_git(directory: Path) -> Iterator[Finding]:
     """Check git and the person's identity in it, and the repository around a directory, if any."""
     if not (program := own_program("git")):
@@ -61,20 +96,10 @@ def of_git(directory: Path) -> Iterator[Finding]:
         yield Finding("git", "problem", finding, "Install it: `sudo apt install git`.")
         return
 
-    def ask(*arguments: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [program, *arguments],
-            cwd=directory,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_GIT_SECONDS,
-        )
-
     try:
-        version, settings = ask("--version"), ask("config", "--list")
-        author = ask("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+        version = _ask_git(program, directory, "--version")
+        settings = _ask_git(program, directory, "config", "--list")
+        author = _ask_git(program, directory, *_AUTHOR)
     except subprocess.TimeoutExpired:
         finding = f"git does not answer in {_GIT_SECONDS} s."
         yield Finding("git", "problem", finding, "Run `git config --list` to see why.")

@@ -80,7 +80,7 @@ def _is_other_plan(earlier: Earlier) -> bool:
         why = _("tasks that it did have been changed or removed")
     else:
         return False
-    titles = some_of([one_line(task.title, 60) for task in skipped], 5)
+    titles = some_of([f'"{one_line(task.title, 60)}"' for task in skipped], 5)
     raise Refusal(
         "ambiguous",
         _(

@@ -1,16 +1,14 @@
 """The values that the Tab key offers, beyond the commands and options that the library knows."""
 
-import re
+from collections import Counter
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.text import slug
 
 if TYPE_CHECKING:
     from dsh_switchboard.features.teams.records import Team
-
-# An agent can name a team, and a shell would split or expand a name with other characters.
-_PLAIN_NAME = re.compile(r"\w[\w.-]*")
 
 
 def agents() -> list[str]:
@@ -38,18 +36,19 @@ def _stored_teams() -> list["Team"]:
         return anyio.run(store.read, if_current)
 
 
-def teams(incomplete: str) -> list[str]:
-    """Return the names of the runs and teams. One whose name is not a plain word gives its id."""
+def teams() -> list[str]:
+    """Return the runs and teams as their branches name them, or by id if several share that name.
+
+    An agent can name a team, and a shell would split or expand the name as it is written.
+    """
     try:
         found = _stored_teams()
     except SwitchboardError:
         return []  # The command itself will say what is wrong.
-    names = (team.name if _PLAIN_NAME.fullmatch(team.name) else team.id for team in found)
-    # A name is accepted in any letter case, so it is offered in the case that has been typed.
-    matching = (name for name in names if name.lower().startswith(incomplete.lower()))
-    return sorted({incomplete + name[len(incomplete) :] for name in matching})
+    uses = Counter(slug(team.name) for team in found)
+    return sorted(slug(team.name) if uses[slug(team.name)] == 1 else team.id for team in found)
 
 
-def targets(incomplete: str) -> list[str]:
+def targets() -> list[str]:
     """Return what can be paused or capped, as far as a person types it by name."""
-    return ["all", *teams(incomplete)]
+    return ["all", *teams()]

@@ -23,6 +23,7 @@ from dsh_switchboard.admin.runs import (
     launching,
     planner,
     preview,
+    readiness,
     request,
     result,
     starting,
@@ -145,6 +146,8 @@ def _run(work: Plan | issues.Choice, flags: Flags, manner: Manner, view: View) -
                 if not (manner.yes or _agrees(view, is_input_used=is_input_used)):
                     return 1
             return _nothing_to_do(view, manner, start)
+        if not manner.yes and _has_terminal():
+            readiness.require_key_and_identity(settings, start.order)
         _show(settings, view, start, access)
         if not (manner.yes or _agrees(view, is_input_used=is_input_used)):
             return 1
@@ -206,7 +209,7 @@ def _require_startable(settings: Settings, start: Start, flags: Flags) -> None:
 def _show(settings: Settings, view: View, start: Start, access: Access | None) -> None:
     where = access.in_words() if access else {}
     view.say(preview.of_run(settings, start, where))
-    if earlier := start.replaced:
+    if (earlier := start.replaced) and earlier.has_branch:
         view.say(
             "\n"
             + _(

@@ -137,7 +137,14 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
     if not who and found["status"] == "pending":
         who = _("anyone")
     for_whom = _(", for {who}", who=who) if who else ""
-    say(_("It is {status}{for_whom}{why}.", status=_(found["status"]), for_whom=for_whom, why=why))
+    say(
+        _(
+            "Its status is {status}{for_whom}{why}.",
+            status=_(found["status"]),
+            for_whom=for_whom,
+            why=why,
+        )
+    )
     is_failed = found["status"] == "failed"
     sections = {
         _("Changed tests"): found["aboutChangedTests"],

@@ -14,7 +14,7 @@ from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId, new_id
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.process import Process
-from dsh_switchboard.core.text import fold, one_line, shorten
+from dsh_switchboard.core.text import fold, one_line, shorten, slug
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.sessions import processes, roster
@@ -176,7 +176,7 @@ def _comparable(name: str) -> str:
 
 
 def is_called(team: Team, name: str) -> bool:
-    return _comparable(name) in map(_comparable, (team.id, team.name, team.label))
+    return _comparable(name) in map(_comparable, (team.id, team.name, team.label, slug(team.name)))
 
 
 def named(tx: Transaction, name: str) -> Team:
@@ -186,6 +186,8 @@ def named(tx: Transaction, name: str) -> Team:
     matches = [row for row in rows if fold(row.id) == wanted]
     if not matches:
         matches = [row for row in rows if wanted in (_comparable(row.name), _comparable(row.label))]
+    if not matches:  # The person may have copied the name from the team's branch.
+        matches = [row for row in rows if slug(row.name) == wanted.removeprefix("switchboard/")]
     if live_matches := [row for row in matches if row.ended_at is None]:
         matches = live_matches
     if len(matches) == 1:

@@ -113,10 +113,10 @@ def guards(rules: GuardRules, start: Start | None, found: Collection[Findings]) 
     if not found:
         said.append(_("No task was checked."))
     else:
-        about = {"count": sum(each.ran_old_tests for each in found)}
+        about = {"count": sum(each.ran_old_tests for each in found), "all": len(found)}
         said.append(
             _(
-                "Tasks that were also checked with the old tests and settings: {count}.",
+                "The old tests and settings also judged {count} of {all} tasks.",
                 **about,
             )
         )
