@@ -205,5 +205,8 @@ def test_a_newcomer_is_told_what_is_missing_before_the_question(reader, model):
     assert status == 1 and "git config --global user.name" in nameless and "Start?" not in nameless
 
     reader.ok("echo | tee -a PLAN.md switchboard.toml price.py test_new.py")
-    assert "sees it: price.py, test_new.py\n" in reader.ok(f"{command} --dry-run")
+    _, red = reader.type(f"{command} --check 'test -e test_new.py'")
+    before, _, after = red.partition("Start?")
+    assert "sees it: price.py, test_new.py\n" in before
+    assert after.endswith("sees it: price.py, test_new.py")
     assert model.requests() == []

@@ -68,7 +68,7 @@ def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> 
     spent = earlier.spent if earlier else Amount()
     likely = estimate.in_words(start.samples, order.limit, count, spent)
     terms = [
-        *_labelled(_("Branch"), [_branch(order, earlier), *_left_out(order)]),
+        *_labelled(_("Branch"), [_branch(order, earlier), *left_out(order)]),
         *_labelled(_("Setup"), [order.setup or _("none")]),
         *_labelled(_("Checks"), order.checks or [_("none")]),
         *_labelled(_("Guard"), _guard(order.guard)),
@@ -136,7 +136,7 @@ def _guard(rules: GuardRules) -> list[str]:
     return lines
 
 
-def _left_out(order: Order) -> list[str]:
+def left_out(order: Order) -> list[str]:
     """Name what the person has not committed, apart from the files that a run reads as they are."""
     assert order.plan
     if order.base != "HEAD":

@@ -113,7 +113,11 @@ def _way_on(result: Result, *, was_fresh: bool) -> str | None:
     same = _("The same command, without --fresh,") if was_fresh else _("The same command")
     goes_on = _("Nothing is lost. {same} goes on.", same=same)
     return {
-        "failed": _("{same} tries the failed tasks again.", same=same),
+        "failed": _(
+            "{same} tries the failed tasks again. It can help to reword them first, or to give "
+            "another --model.",
+            same=same,
+        ),
         "capped": _("Nothing is lost. {same} goes on, once the cap is larger.", same=same),
         "stopped": goes_on,
         "waiting": goes_on,
@@ -134,7 +138,9 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
     if result.is_merged:
         said.append(_("The branch is merged."))
     elif any(each.commit for each in result.tasks) and not result.is_deleted:
-        said.append(f"{_('Merge the branch with:')}\n  {branch_summary.merge_command(branch)}")
+        is_whole = result.state == "done"
+        heading = _("Merge the branch with:") if is_whole else _("To merge only what has landed:")
+        said.append(f"{heading}\n  {branch_summary.merge_command(branch)}")
     elif not result.losses:
         said.append(_("Nothing has landed on {name}.", name=branch.name))
     return said

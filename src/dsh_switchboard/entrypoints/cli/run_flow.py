@@ -213,7 +213,7 @@ def _show(settings: Settings, view: View, start: Start, access: Access | None) -
         view.say(
             "\n"
             + _(
-                "This starts over. The earlier run's branch, {name}, stays.",
+                "This is a new run. The earlier run's branch, {name}, stays.",
                 name=earlier.branch.name,
             )
         )
@@ -254,6 +254,10 @@ def _conclude(
         return Outcome(report(view, manner, None, order.name, state_with_no_run))
     found = read(lambda tx: result.read(tx, order.team))
     view.report(found, was_fresh=manner.fresh)
+    if order.plan and found.state == "waiting" and not found.spent.tokens:
+        # The checks have probably failed at the start, and a forgotten commit is a usual cause.
+        for line in preview.left_out(order):
+            view.say(f"\n{line}")
     notes: list[str] = []
 
     def note(text: str) -> None:
