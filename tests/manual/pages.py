@@ -18,7 +18,7 @@ _WIDTH = 100
 # These differ from one run to the next: costs, since prices can follow the hour; commits; dates,
 # times and spans; the window that suits the machine; ports, process ids and git's version.
 _VARYING = (
-    r'(?:\$|"usd": )\d+\.(?!00\b)\d+',
+    r'(?:\$|(?<="usd": ))\d+\.(?!00\b)\d+',
     r"(?<![\w-])[0-9a-f]{7,40}(?![\w-])",
     r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?",
     r"\d+:\d\d(?::\d\d)?(?!\d)",

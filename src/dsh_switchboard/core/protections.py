@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from dsh_switchboard.core import credentials, leftovers, places
+from dsh_switchboard.core.files import checkout_of
 
 # Sessions may read these folders of dsh's home, and of each profile in it.
 _OFFERED_FOLDERS = ("skills", "attachments", "exports")
@@ -86,10 +87,9 @@ def _is_for_sessions(directory: Path) -> bool:
     is_npm_bin = directory.parts[-2:] == ("node_modules", ".bin")
     contains_persons_home = persons_home.is_relative_to(real)
     # Tools such as direnv put a project's own folders on the PATH of a terminal that is in it.
-    checkout = next((each for each in (cwd, *cwd.parents) if os.path.lexists(each / ".git")), cwd)
     is_in_current_project = any(
         real.is_relative_to(each) and not persons_home.is_relative_to(each)
-        for each in (cwd, checkout)
+        for each in (cwd, checkout_of(cwd) or cwd)
     )
     return (
         is_in_virtualenv

@@ -117,7 +117,7 @@ async def test_a_landed_task_is_sent_back_and_another_is_added(night, phone):
     await phone.press("Add task", "A2 (t6)")
     await night.agent("t6-developer", "Task t6 is yours: Say goodbye")
 
-    assert "t6  Say goodbye" in await night.launch(checks=[SUITE])
+    assert "A2 (t6)  Say goodbye" in await night.launch(checks=[SUITE])
     await night.do("t6", {"bye": "1"})
     await night.until("t6", status="completed")
 

@@ -16,6 +16,7 @@ from pathlib import Path, PureWindowsPath
 from sqlalchemy import select
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import checkout_of
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import KEY_LIMIT, Settings
 from dsh_switchboard.core.text import fold
@@ -78,28 +79,15 @@ def read_git_file(path: Path) -> str:
     return ""
 
 
-def _checkout_of(directory: Path) -> Path | None:
-    """Return the nearest folder with a `.git`, from the directory upward."""
-    # The search stops below the home directory, since a repository there holds the person's
-    # dotfiles and would otherwise make one project of every folder.
-    ceilings = {str(Path.home()), *os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)}
-    for each in (directory, *directory.parents):
-        if each != directory and str(each) in ceilings:
-            break
-        if os.path.lexists(each / ".git"):
-            return each
-    return None
-
-
 def _locate(directory: Path) -> tuple[Path, Path] | None:
     """Return the main checkout and the git directory of the repository that a directory is in."""
-    checkout = _checkout_of(directory)
+    checkout = checkout_of(directory)
     if checkout is None:
         return None
     origin = origin_of_copy(checkout)
     if origin:
-        checkout = _checkout_of(origin) or checkout
-    return _main_checkout_of(checkout)
+        checkout = checkout_of(origin) or checkout
+    return _maincheckout_of(checkout)
 
 
 def origin_of_copy(directory: Path) -> Path | None:
@@ -111,7 +99,7 @@ def origin_of_copy(directory: Path) -> Path | None:
     return Path(outer) if outer and separator else None
 
 
-def _main_checkout_of(checkout: Path) -> tuple[Path, Path]:
+def _maincheckout_of(checkout: Path) -> tuple[Path, Path]:
     """Return the main checkout and the shared git directory of a checkout or a linked worktree."""
     # In a linked worktree `.git` is a file, such as "gitdir: /shop/.git/worktrees/fix". The folder
     # that it names has a file `commondir`, with the path of the shared git directory.
@@ -137,13 +125,13 @@ def checkouts_of(git_dir: Path) -> list[Path]:
 
 def shared_git_dir(checkout: Path) -> Path | None:
     """Return the git directory that a linked worktree shares, or None for any other folder."""
-    main, git_dir = _main_checkout_of(checkout)
+    main, git_dir = _maincheckout_of(checkout)
     return None if main == checkout else Path(os.path.realpath(git_dir))
 
 
 def checkout_root(directory: str) -> str:
     """Return the top of the checkout or worktree that a directory is in, or else the directory."""
-    return str(_checkout_of(Path(directory)) or directory)
+    return str(checkout_of(Path(directory)) or directory)
 
 
 def _plain_remote(url: str) -> str:
