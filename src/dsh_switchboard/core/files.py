@@ -1,7 +1,6 @@
 """Writes files atomically, so that a program that reads one never sees half of it."""
 
 import json
-import os
 import shutil
 import sys
 import time
@@ -58,16 +57,3 @@ def write_private_file(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_file(path, well_formed(json.dumps(value, indent=2, ensure_ascii=False)) + "\n")
-
-
-def checkout_of(directory: Path) -> Path | None:
-    """Return the nearest folder with a `.git`, from the directory upward."""
-    # The search stops below the home directory, since a repository there holds the person's
-    # dotfiles and would otherwise make one project of every folder.
-    ceilings = {str(Path.home()), *os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)}
-    for each in (directory, *directory.parents):
-        if each != directory and str(each) in ceilings:
-            break
-        if os.path.lexists(each / ".git"):
-            return each
-    return None

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from dsh_switchboard.core import credentials, leftovers, places
-from dsh_switchboard.core.files import checkout_of
+from dsh_switchboard.core.checkouts import checkout_of
 
 # Sessions may read these folders of dsh's home, and of each profile in it.
 _OFFERED_FOLDERS = ("skills", "attachments", "exports")

@@ -15,8 +15,8 @@ from pathlib import Path, PureWindowsPath
 
 from sqlalchemy import select
 
+from dsh_switchboard.core.checkouts import checkout_of
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.files import checkout_of
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import KEY_LIMIT, Settings
 from dsh_switchboard.core.text import fold
