@@ -10,6 +10,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.landing import (
     closing,
     contents,
+    copies,
     queue,
     updating,
 )
@@ -146,6 +147,33 @@ async def test_what_the_person_takes_off_the_branch_stays_off_and_is_kept(landin
     assert landing.repository.git("rev-parse", *landing.caller.dropped) == first.commit
     found = contents.read(landing.branch, "Shop", {1: first.commit, 2: landed.commit})
     assert (found.present, found.taken_off) == ({2: landed.commit}, [1])
+
+
+@pytest.mark.parametrize(("is_ours", "kept"), [(True, ["work"]), (False, ["half", "work"])])
+async def test_a_reset_that_was_cut_off_is_kept_only_if_a_guest_could_have_written_there(
+    landing, monkeypatch, is_ours, kept
+):
+    await landing.change("t1", {"work": "1"})
+    branch = landing.branch
+    copy = landing.git.copy(branch.copy_path("t1"))
+
+    async def be_killed(self, commit):
+        (self.path / "half").touch()
+        raise RuntimeError
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+        patch.setattr(type(copy), "reset", be_killed)
+        await copies.prepare_for_work(branch, copy, branch.head, is_ours=is_ours)
+    await copies.prepare_for_work(branch, copy, branch.head, is_ours=is_ours)
+
+    def saved():
+        names = landing.repository.git("log", "--all", "--not", "main", "--format=", "--name-only")
+        return sorted(set(names.split()))
+
+    assert saved() == kept and not (copy.path / "half").exists()
+    (copy.path / "later").touch()
+    await copies.prepare_for_work(branch, copy, branch.head, is_ours=is_ours)
+    assert "later" in saved()
 
 
 async def test_closing_removes_the_copies_and_keeps_only_work_that_did_not_land(landing):

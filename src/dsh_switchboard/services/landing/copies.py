@@ -29,14 +29,14 @@ def trouble_in_copy(error: Refusal | OSError) -> str | None:
 async def move_to(copy: Copy, commit: str) -> None:
     """Put a copy at a commit. What it held is lost, so call `keep_work` first if that matters."""
     existed = await copy.ensure(commit)
-    if not existed:
-        return
     try:
-        await copy.reset(commit)
+        if existed:
+            await copy.reset(commit)
     except (Refusal, OSError) as error:
         if trouble_in_copy(error) is None:
             raise
         await make_anew(copy, commit)  # The copy is too damaged to be reset.
+    copy.reset_mark.unlink(missing_ok=True)
 
 
 async def make_anew(copy: Copy, commit: str) -> None:
@@ -70,10 +70,20 @@ async def keep_work_or_folder(branch: Branch, copy: Copy) -> None:
         await to_thread.run_sync(copy.set_aside, copy.path)
 
 
-async def prepare_for_work(branch: Branch, copy: Copy, commit: str) -> None:
-    """Keep what a copy holds, then put it at a commit and set it up for an author to work in."""
-    await keep_work_or_folder(branch, copy)
-    failure = await make_ready(branch, copy, commit)
+async def prepare_for_work(
+    branch: Branch, copy: Copy, commit: str, *, is_ours: bool = False
+) -> None:
+    """Keep what a copy holds, then put it at a commit and set it up for an author to work in.
+
+    `is_ours` says that only agents that we start can write the copy, and so none can until it is
+    ready. What a kill leaves of a reset is then nobody's work, and is not kept.
+    """
+    if not (is_ours and copy.reset_mark.exists()):
+        await keep_work_or_folder(branch, copy)
+    if is_ours and copy.exists:
+        copy.reset_mark.touch()
+    await move_to(copy, commit)
+    failure = await installation.ensure(copy, branch.setup)
     await changes.forget_side_work(copy, commit)
     # A setup that fails at the branch's head is not the author's fault, so the copy is not handed
     # out. Any other commit is the author's own work, so the author gets the copy, to mend it.

@@ -79,6 +79,11 @@ class Copy:
         """The file that says what the setup has installed in this copy."""
         return self.pool / f"{self.root.name}-{self.path.name}.setup.json"
 
+    @property
+    def reset_mark(self) -> Path:
+        """The file that says that this copy's work has been saved, and its reset has not ended."""
+        return self.pool / f"{self.root.name}-{self.path.name}.resetting"
+
     @cached_property
     def surroundings(self) -> Surroundings:
         """What a program in the copy can see: no other copy, and none of the person's files."""

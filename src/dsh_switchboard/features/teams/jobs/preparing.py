@@ -44,7 +44,8 @@ async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
         await git.current_head()
     commit = plan.start or git.branch.head
     copy = git.copy(copies.path_of(plan.branch, plan.member))
-    await prepare_for_work(git.branch, copy, commit)
+    # Only a run's agents have a duty, and a run has no guest that could write the copy unasked.
+    await prepare_for_work(git.branch, copy, commit, is_ours=plan.member.duty is not None)
     if plan.member.task and plan.member.task % TASKS_BETWEEN_PRUNES == 0:
         with suppress(Refusal):  # The end of the run deletes those refs in any case.
             await prune_refs(git, await hub.store.read(closing.landed_work, git.branch))
