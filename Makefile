@@ -77,10 +77,10 @@ examples: setup
 generate: .venv/.tools
 	$(BIN)/python -m scripts
 
-bench: .venv/.tools
+bench: setup sandbox
 	$(BIN)/python -m benchmarks $(ARGS)
 
-soak: .venv/.tools
+soak: .venv/.tools sandbox
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 # This waits for the installation, since two runs of apt cannot go on at once.
