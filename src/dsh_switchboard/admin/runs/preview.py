@@ -13,6 +13,7 @@ from dsh_switchboard.admin.runs.records import Earlier
 from dsh_switchboard.admin.runs.starting import Start
 from dsh_switchboard.core import language
 from dsh_switchboard.core.agents import TITLES
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import in_words
 from dsh_switchboard.core.settings import Settings
@@ -143,7 +144,11 @@ def left_out(order: Order) -> list[str]:
         return []
     top = Path(order.directory)
     read_anyway = {top / project_file.NAME, order.plan.path, *order.plan.siblings}
-    names = [one_line(name, 60) for name in uncommitted.paths(top) if top / name not in read_anyway]
+    try:
+        found = uncommitted.paths(top)
+    except Refusal:
+        return []  # In a huge checkout git can take too long, and a run does not need the answer.
+    names = [one_line(name, 60) for name in found if top / name not in read_anyway]
     if not names:
         return []
     return [_("Not committed, so no agent or check sees it: {paths}", paths=some_of(names, 5))]
