@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.manual import agents
@@ -14,7 +16,8 @@ def newcomer(model, scratch, bubblewrap, request):
 
 
 @pytest.fixture
-def reader(newcomer):
+def reader(newcomer, empty_store):
     """A reader who is in the tutorial's repository."""
+    shutil.copy(empty_store, newcomer.home / ".dsh-switchboard")  # That saves creating one.
     newcomer.make_shop()
     return newcomer

@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 DOCS = Path(__file__).parents[2] / "docs"
 
 _WIDTH = 100
-# These differ from one run to the next: costs, since prices can follow the hour; commits; dates,
+# These differ from one run to the next: costs, which follow the order of events; commits; dates,
 # times and spans; the window that suits the machine; ports, process ids and git's version.
 _VARYING = (
     r'(?:\$|(?<="usd": ))\d+\.(?!00\b)\d+',

@@ -1,5 +1,6 @@
 """A reader of the manual: a home with nothing in it, a terminal, and a scripted provider."""
 
+import json
 import os
 import re
 import shutil
@@ -21,6 +22,11 @@ from tests.support.providers import KEY_VARIABLES
 TUTORIAL = "tutorial/first-run.md"
 CHECKOUT = Path(__file__).parents[2]
 
+# These are DeepSeek's list prices, pinned since those can follow the hour.
+_PRICES = {
+    "deepseek-official/deepseek-flash": {"input": 0.3, "output": 1.2},
+    "deepseek-official/deepseek-v4-pro": {"input": 1.32, "output": 3.96},
+}
 _ID = re.compile(r"\b(team|sess|session|a|m)-([0-9a-f]{8})([0-9a-f-]*)")
 _SHOWN_IDS = ("1a2b3c4d", "5e6f7a8b", "9c0d1e2f", "3a4b5c6d", "7e8f9a0b", "2c3d4e5f", "6a7b8c9d")
 
@@ -72,6 +78,7 @@ class Reader:
             "PATH": f"{self.command.parent}{os.pathsep}{os.environ['PATH']}",
             "DEEPSEEK_API_KEY": "scripted",
             "DSH_SWITCHBOARD_MACHINE": "laptop",
+            "DSH_SWITCHBOARD_PRICES": json.dumps(_PRICES),
             "BROWSER": "true",
             "GIT_PAGER": "cat",
             "READER_MARK": uuid.uuid4().hex,
