@@ -24,10 +24,10 @@ from dsh_switchboard.services import project_file
 from dsh_switchboard.services.agents import installed
 from dsh_switchboard.services.agents.clients import programs
 from dsh_switchboard.services.money import prices
+from dsh_switchboard.services.workspaces.repository import AUTHOR_QUESTION
 
 _OLDEST_GIT = (2, 31)
 _GIT_SECONDS = 10
-_AUTHOR = ("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
 _IDENTITY_FIX = (
     'Run `git config --global user.name "Your Name"` and '
     "`git config --global user.email you@example.com`."
@@ -80,7 +80,7 @@ def require_key_and_identity(settings: Settings, order: Order) -> None:
         for route in role.all_routes:
             models.require_key(route)
     program = own_program("git")
-    if program and _ask_git(program, Path(order.directory), *_AUTHOR).returncode:
+    if program and _ask_git(program, Path(order.directory), *AUTHOR_QUESTION).returncode:
         message = _(
             "Git has no name or email to commit with. Set them, and give this command again:\n"
             '  git config --global user.name "Your Name"\n'
@@ -99,7 +99,7 @@ def of_git(directory: Path) -> Iterator[Finding]:
     try:
         version = _ask_git(program, directory, "--version")
         settings = _ask_git(program, directory, "config", "--list")
-        author = _ask_git(program, directory, *_AUTHOR)
+        author = _ask_git(program, directory, *AUTHOR_QUESTION)
     except subprocess.TimeoutExpired:
         finding = f"git does not answer in {_GIT_SECONDS} s."
         yield Finding("git", "problem", finding, "Run `git config --list` to see why.")

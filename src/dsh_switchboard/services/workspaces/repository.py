@@ -31,6 +31,8 @@ from dsh_switchboard.services.workspaces.surroundings import Surroundings
 INCLUDE_FILE = ".worktreeinclude"
 _INCLUDED_AT_MOST = 10_000
 _SUBJECTS = 5
+AUTHOR_QUESTION = ("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+"""The arguments that have git name the person, and fail rather than guess who they are."""
 # Git gives an identity as "Ada Lovelace <ada@example.org> 1700000000 +0100".
 _IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
 
@@ -67,7 +69,7 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
     top, git_dir = map(os.path.realpath, places)
     git = Git(runner, Path(top), surroundings=Surroundings(readable=(Path(top), Path(git_dir))))
     head, upstream = await _start_at(git, base)
-    author = await git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+    author = await git.attempt(*AUTHOR_QUESTION)
     if not (identity := _IDENTITY.match(author.stdout)):
         message = _("Git has no user.name or user.email to commit with. They must be set first.")
         raise Refusal("no-git-identity", message)
