@@ -93,7 +93,7 @@ class Reader:
             command = command.replace(shown, real)
         command = _ID.sub(lambda found: self._real_ids.get(found[0], found[0]), command)
         status, printed = self._terminal.run(command, interrupt_at)
-        return status, self._as_shown(printed)
+        return status, self.as_shown(printed)
 
     def restart_terminal(self, variables):
         """Go on in the shop, in a new terminal that also has these variables."""
@@ -108,7 +108,7 @@ class Reader:
         assert status == 0, f"$ {command}\n{printed}"
         return printed
 
-    def _as_shown(self, text):
+    def as_shown(self, text):
         def steady_id(found):
             kind, start, rest = found.groups()
             known = self._ids.setdefault("session" if kind == "sess" else kind, [])
@@ -161,7 +161,7 @@ class Reader:
         self._opened.enter_context(dsh)
         for title in titles:
             session = self.sessions[title] = dsh.session(self.shop, title)
-            self._as_shown(f"{session.id} sess-{session.id.removeprefix('session-')[:8]}")
+            self.as_shown(f"{session.id} sess-{session.id.removeprefix('session-')[:8]}")
         return dsh
 
     def follow(self, page, *, before=None, failing=(), interrupting=None):

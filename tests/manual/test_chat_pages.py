@@ -52,7 +52,7 @@ def assert_the_model_read_what_is_quoted(reader, page):
     """A page's one `text` block with no title quotes what a model was given."""
     blocks = pages.blocks_of(page)
     (quoted,) = (each.text for each in blocks if each.language == "text" and not each.title)
-    read = reader._as_shown("\n".join(each.new_text for each in reader.model.requests()))
+    read = reader.as_shown("\n".join(each.new_text for each in reader.model.requests()))
     assert pages.agrees(f"…{quoted}…", read), read
 
 
@@ -197,7 +197,6 @@ def test_a_connected_claude_code_reads_mail_and_does_a_teams_task(newcomer, clie
     # The clients get the reader's home and repository, and end when the reader does.
     reader.environment |= client_environment(reader.home, url)
     reader.environment["PATH"] = f"{reader.command.parent}{os.pathsep}{reader.environment['PATH']}"
-    reader.environment["XDG_DATA_HOME"] = str(reader.home / ".local/share")
     shared = ("HOME", "XDG_DATA_HOME", "READER_MARK", "DSH_SWITCHBOARD_MACHINE")
     clients.environment |= {name: reader.environment[name] for name in shared}
     clients.project = reader.shop
